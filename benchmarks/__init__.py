@@ -1,0 +1,1 @@
+"""Covey beside its peers. Run with `make bench`."""

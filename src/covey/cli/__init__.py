@@ -1,0 +1,1 @@
+"""Commands, terminal tables and progress. No logic of its own."""

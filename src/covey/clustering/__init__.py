@@ -1,0 +1,1 @@
+"""Plain Python drivers on arrays: seeding, Lloyd, search, DBSCAN, linkage and density."""

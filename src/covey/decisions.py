@@ -1,0 +1,16 @@
+"""Choices made for the user. The terminal, the summary and the report print one list of them."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One choice, in plain words."""
+
+    choice: str  # What was done: "Ignored the column 'Row ID'"
+    reason: str  # Why: "it numbers the rows"
+    option: str | None = None  # What overrides it: "--columns"
+
+    def __str__(self) -> str:
+        override = f" ({self.option})" if self.option else ""
+        return f"{self.choice}: {self.reason}{override}"

@@ -1,0 +1,1 @@
+"""Dask schedules the same Lloyd step and RFM aggregation over partitions."""

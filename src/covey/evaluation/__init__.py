@@ -1,0 +1,1 @@
+"""The silhouette, the choice of k, stability and the verdict."""

@@ -1,0 +1,1 @@
+"""Column roles, RFM, and the fitted preparation."""

@@ -1,0 +1,1 @@
+"""Numba only: vector lanes, the thread pool, and array-in array-out loops."""

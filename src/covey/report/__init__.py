@@ -1,0 +1,1 @@
+"""Charts, HTML, CSV, Excel and SQL, all drawn from one finished result."""

@@ -1,0 +1,1 @@
+"""Files and frames in, one typed Polars frame out."""
