@@ -1,0 +1,56 @@
+"""How every kernel is compiled: on first use, without the GIL, and cached on disk."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core import caching
+
+from covey.kernels.host import BITS
+from covey.progress import announce
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba watches only a kernel's own file, and so misses an edit to a callee in another.
+_SOURCE_STAMP = hashlib.sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+).hexdigest()
+
+# Kernels allocate nothing, so they need no reference counts, whose atomic updates would
+# otherwise make threads fight over each shared array.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+class _KernelCache(caching.FunctionCache):
+    """Numba's disk cache, kept apart by lane width and renewed when any kernel changes."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        name = f"{self._impl.filename_base}.{BITS}"
+        self._cache_file = caching.IndexDataCacheFile(self._cache_path, name, _SOURCE_STAMP)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        compiled = super().load_overload(signature, context)
+        if compiled is None:
+            announce("Compiling for this processor; later runs skip this.", lasting=True)
+        return compiled
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # A full disk costs the cache, not the run.
+            super().save_overload(signature, compiled)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It fills the caller's arrays and allocates none."""
+    dispatcher = njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # Nowhere is writable: work uncached.
+        dispatcher._cache = _KernelCache(function)
+    return cast(Function, dispatcher)
+
+
+def inline(function: Function) -> Function:
+    """Compile a step that only kernels call. LLVM merges it into each caller."""
+    return cast(Function, njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function))

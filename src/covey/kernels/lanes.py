@@ -1,0 +1,182 @@
+"""Explicit SIMD for kernels: a Numba type for one vector register, and its operations.
+
+Lanes add, subtract and multiply with the usual operators. Offsets count elements from the start
+of a contiguous array of any shape, and nothing checks them: pad arrays to whole registers.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from covey.kernels.host import BITS
+
+_INDEX = ir.IntType(32)
+
+
+class Lanes(types.Type):
+    """One vector register of float32 or float64."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        self.count = BITS // dtype.bitwidth
+        super().__init__(f"Lanes({dtype}x{self.count})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+def _define_operator(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
+    type_callable(symbol)(lambda _: lambda a, b: a if isinstance(a, Lanes) and a == b else None)
+    lower_builtin(symbol, Lanes, Lanes)(lambda _, ops, __, args: getattr(ops, instruction)(*args))
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.iadd, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+
+
+def _emit(build: Callable[..., Any]) -> Callable[..., Any]:
+    """Adapt `build(builder, *values)` to the form that Numba calls."""
+    return lambda _, builder, __, values: build(builder, *values)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    vector = context.get_value_type(Lanes(array_type.dtype))
+    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
+
+
+def _llvm(name: str, lanes: Lanes) -> Callable[..., Any]:
+    def build(builder: Any, *values: Any) -> Any:
+        signature = ir.FunctionType(values[0].type, [value.type for value in values])
+        symbol = f"llvm.{name}.v{lanes.count}f{lanes.dtype.bitwidth}"
+        function = cgutils.get_or_insert_function(builder.module, signature, symbol)
+        return builder.call(function, values)
+
+    return _emit(build)
+
+
+def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
+    indices = ir.Constant(ir.VectorType(_INDEX, len(order)), order)
+    return builder.shuffle_vector(vector, vector, indices)
+
+
+def _fold(combine: Callable[..., Any]) -> Callable[..., Any]:
+    def build(builder: Any, vector: Any) -> Any:
+        while half := vector.type.count // 2:
+            low = _shuffle(builder, vector, list(range(half)))
+            high = _shuffle(builder, vector, list(range(half, 2 * half)))
+            vector = combine(builder, low, high)
+        return builder.extract_element(vector, _INDEX(0))
+
+    return _emit(build)
+
+
+def _select_less(builder: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), yes, no)
+
+
+def _lesser(builder: Any, a: Any, b: Any) -> Any:
+    return _select_less(builder, a, b, a, b)
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    """The register that starts at `offset`."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, *values), align=1)
+
+    return Lanes(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    """Write a register at `offset`."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, array, *values[:2]), align=1)
+
+    return types.none(array, types.intp, Lanes(array.dtype)), emit
+
+
+@intrinsic
+def splat(_: Any, scalar: Any) -> Any:
+    """One float in every lane."""
+    lanes = Lanes(scalar)
+
+    def build(builder: Any, value: Any) -> Any:
+        empty = ir.Constant(ir.VectorType(value.type, lanes.count), ir.Undefined)
+        first = builder.insert_element(empty, value, _INDEX(0))
+        return _shuffle(builder, first, [0] * lanes.count)
+
+    return lanes(scalar), _emit(build)
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c`, fused where the processor can."""
+    return a(a, a, a), _llvm("fmuladd", a)
+
+
+@intrinsic
+def sqrt(_: Any, a: Any) -> Any:
+    """The square root of each lane."""
+    return a(a), _llvm("sqrt", a)
+
+
+@intrinsic
+def minimum(_: Any, a: Any, b: Any) -> Any:
+    """The smaller of each pair of lanes, or `b` where either is NaN."""
+    return a(a, a), _emit(_lesser)
+
+
+@intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    """The larger of each pair of lanes, or `b` where either is NaN."""
+    return a(a, a), _emit(lambda builder, x, y: _select_less(builder, y, x, x, y))
+
+
+@intrinsic
+def if_less(_: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
+    """`yes` in the lanes where `a < b`, and `no` in the others."""
+    return yes(a, a, yes, yes), _emit(_select_less)
+
+
+@intrinsic
+def less_bits(_: Any, a: Any, b: Any) -> Any:
+    """An integer whose bit `i` is set where `a < b` in lane `i`."""
+
+    def build(builder: Any, x: Any, y: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<", x, y), ir.IntType(a.count))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(a, a), _emit(build)
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The position of the lowest set bit. `bits &= bits - 1` then clears it."""
+    return types.int64(types.int64), _emit(lambda builder, x: builder.cttz(x, cgutils.true_bit))
+
+
+@intrinsic
+def total(_: Any, a: Any) -> Any:
+    """The sum of the lanes."""
+    return a.dtype(a), _fold(lambda builder, x, y: builder.fadd(x, y))
+
+
+@intrinsic
+def smallest(_: Any, a: Any) -> Any:
+    """The least of the lanes."""
+    return a.dtype(a), _fold(_lesser)

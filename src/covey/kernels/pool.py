@@ -1,0 +1,109 @@
+"""Covey's thread pool. Numba's own aborts under concurrent calls and after a fork.
+
+Work is cut into blocks by its size alone, and results come back in block order, so the number
+of threads changes no bit of an answer.
+"""
+
+import itertools
+import os
+import threading
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+_limit: int | None = None
+
+
+def set_threads(count: int | None) -> None:
+    """Use at most `count` threads. With None, follow `OMP_NUM_THREADS` or use every core."""
+    if count is not None and (not isinstance(count, int) or count < 1):
+        raise ValueError(f"The number of threads must be 1 or more, or None; got {count!r}.")
+    global _limit
+    _limit = count
+
+
+def thread_count() -> int:
+    """How many threads a job may use, the caller's included."""
+    if _limit:
+        return _limit
+    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if outermost.isdecimal() and int(outermost):
+        return int(outermost)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Job:
+    """Numbered blocks that any thread may claim."""
+
+    def __init__(self, task: Callable[[int], Any], count: int) -> None:
+        self.task = task
+        self.results: list[Any] = [None] * count
+        self.failure: BaseException | None = None
+        self.claims = iter(range(count))
+        self.finishes = itertools.count(1)
+        self.running = threading.Lock()
+        self.running.acquire()
+
+    def work(self) -> None:
+        for block in self.claims:
+            try:
+                if self.failure is None:
+                    self.results[block] = self.task(block)
+            except BaseException as failure:  # The caller raises it, Ctrl-C included.
+                self.failure = failure
+            if next(self.finishes) == len(self.results):
+                self.running.release()
+
+
+class _Workers:
+    """Threads that start when first needed and then wait for jobs."""
+
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self.jobs: SimpleQueue[_Job] = SimpleQueue()
+        self.started = 0
+
+    def invite(self, job: _Job, count: int) -> None:
+        while self.started < count:
+            self.started += 1
+            threading.Thread(target=self.serve, name="covey", daemon=True).start()
+        for _ in range(count):
+            self.jobs.put(job)
+
+    def serve(self) -> None:
+        while True:
+            self.jobs.get().work()
+
+
+_workers = _Workers()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_workers.forget)  # A child inherits no threads.
+
+
+def for_each(task: Callable[[int], Result], count: int) -> list[Result]:
+    """`[task(0), ..., task(count - 1)]`, on all threads. A task may itself call this.
+
+    Ctrl-C takes effect between tasks, so keep each one short.
+    """
+    guests = min(count, thread_count()) - 1 if count > 1 else 0
+    if guests == 0:
+        return [task(block) for block in range(count)]
+    job = _Job(task, count)
+    try:
+        _workers.invite(job, guests)
+        job.work()
+        job.running.acquire()
+    except BaseException as interrupt:
+        job.failure = interrupt
+    if job.failure is not None:
+        raise job.failure
+    return job.results
+
+
+def for_ranges(task: Callable[[int, int], Result], size: int, step: int) -> list[Result]:
+    """`task(start, stop)` for each run of `step` items among `size`, on all threads."""
+    return for_each(lambda i: task(i * step, min(size, (i + 1) * step)), -(-size // step))
