@@ -1,0 +1,61 @@
+"""What a run keeps for next month. It holds no ids, because it gets passed around."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+from covey.clustering.rules import Rule
+from covey.features.preparation import Preparation
+
+Kind = Literal["table", "transactions"]
+
+
+@dataclass(frozen=True)
+class SavedSegment:
+    segment: int  # Its number in every output. After --like the numbers may have gaps.
+    name: str
+    colour: int  # An index into the palette
+    action: str | None
+    share: float  # Of the rows that the model was fitted on
+    stability: float | None
+
+
+@dataclass(frozen=True)
+class LogReading:
+    """How a log became one row for each customer."""
+
+    roles: dict[str, str]  # The column that played each role: {"customer": "CustomerID", ...}
+    currency: str | None  # The one currency that was kept
+    window: int  # The days over which frequency and spend were measured
+    as_of: date
+
+
+@dataclass(frozen=True)
+class SavedVerdict:
+    kind: str  # natural, constructed, unstable or undetermined
+    sentence: str
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How the fitted rows fell along one feature, which later data is held against."""
+
+    column: str
+    cuts: tuple[float, ...]  # A number's bins each end at a cut. A category's are its levels.
+    shares: tuple[float, ...]  # One for each bin, then one for all above the cuts, or other levels
+
+
+@dataclass(frozen=True)
+class Model:
+    """`rule.assign` on the prepared rows gives positions in `segments`, or -1 for noise."""
+
+    kind: Kind
+    method: str
+    verdict: SavedVerdict
+    segments: tuple[SavedSegment, ...]  # By rising number
+    id_column: str | None  # In the source table; None for a log, or a table without ids
+    log: LogReading | None
+    preparation: Preparation
+    rows: int  # How many it was fitted on
+    spreads: tuple[Spread, ...]
+    rule: Rule
