@@ -1,0 +1,108 @@
+"""Builds the k-d tree behind neighbours, DBSCAN and linkage, and shares out searches of it."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.arrays import Floats, Ints
+from covey.errors import CoveyError
+from covey.kernels.pool import for_ranges
+from covey.kernels.splits import split_nodes
+from covey.kernels.walk import Packet, Tree
+from covey.kernels.wide import LEAF
+
+_BLOCK = 1 << 15  # Rows to a task while building
+_TASK_WORK = 1 << 31  # Coordinates that one task may compare, if the tree rules nothing out
+
+
+def safe_exponent(*arrays: Floats) -> int:
+    """The power of two that brings values to a size whose squares fit even in float32.
+
+    Scaling by it is exact, and lets data of any magnitude take the same path.
+    """
+    largest = np.max([np.abs([array.min(initial=0), array.max(initial=0)]) for array in arrays])
+    if not np.isfinite(largest):
+        raise CoveyError("The data holds NaN or infinity. Fill in or drop those values first.")
+    return 48 - math.frexp(largest)[1]
+
+
+def scaled(X: Floats, exponent: int) -> Floats:
+    """A contiguous float64 copy of `X`, times two to the `exponent`."""
+    copy = np.multiply(X, 2.0 ** (exponent // 2), dtype=np.float64, order="C")
+    copy *= 2.0 ** (exponent - exponent // 2)  # The whole factor may itself overflow.
+    return copy
+
+
+def sort_into_leaves(X: Floats) -> tuple[Ints, Ints]:
+    """The rows in an order that keeps near ones together, and the axis of each split."""
+    width = 1 << ((len(X) - 1) // LEAF).bit_length()
+    rows, keys, axes = np.arange(len(X)), np.empty(len(X)), np.zeros(width, dtype=np.intp)
+
+    def split_level(first: int) -> None:
+        span = width * LEAF // first
+
+        def split(start: int, stop: int) -> None:
+            nodes = axes[first + start // span : first - (-stop // span)]
+            split_nodes(X, rows[start:stop], keys[start:stop], nodes, span // 2)
+
+        for_ranges(split, len(X), max(span, _BLOCK // 4))
+
+    for level in range(width.bit_length() - 1):
+        split_level(1 << level)
+    return rows, axes
+
+
+def build_tree(X: Floats) -> Tree:
+    """The tree of `X`, which is already `scaled`."""
+    rows, axes = sort_into_leaves(X)
+    leaves, columns = -(-len(X) // LEAF), X.shape[1]
+    padded, points = whole_leaves(rows), np.empty((leaves * LEAF, columns))
+    tiles = np.empty((leaves, columns, LEAF), dtype=np.float32)
+    low, high = np.empty((2, leaves, columns))
+
+    def pack(start: int, stop: int) -> None:
+        slots = slice(start * LEAF, stop * LEAF)
+        block = X.take(padded[slots], axis=0, out=points[slots], mode="clip")
+        block = block.reshape(-1, LEAF, columns).transpose(0, 2, 1).copy()
+        low[start:stop], high[start:stop] = block.min(axis=2), block.max(axis=2)
+        tiles[start:stop] = block - low[start:stop, :, None]
+
+    for_ranges(pack, leaves, -(-4 * _BLOCK // (LEAF * columns)))
+    # Rounding to float32 moves a distance by 2**-23 of the leaf's diagonal, and a little of itself.
+    # Then (a + b)**2 <= (1 + t) * a**2 + (1 + 1 / t) * b**2, with t = 2**-10, bounds its square.
+    stretch = (1 + 2.0**-9) * (1 + 2.0**-23) ** (columns + 8)
+    slack = (stretch * 2.0**-35 * np.square(high - low).sum(axis=1) + 1e-30).astype(np.float32)
+    corners = per_node(low, np.minimum, np.inf), per_node(high, np.maximum, -np.inf)
+    return Tree(points[: len(X)], rows, tiles, *corners, axes, slack, stretch)
+
+
+def whole_leaves(values: NDArray[Any]) -> NDArray[Any]:
+    """`values`, with the last one repeated to fill its leaf."""
+    return np.concatenate([values, values[-1:].repeat(-len(values) % LEAF)])
+
+
+def per_node(of_leaves: NDArray[Any], combine: np.ufunc, empty: float) -> NDArray[Any]:
+    """A value for every node, combined from those of its leaves."""
+    width = 1 << (len(of_leaves) - 1).bit_length()
+    nodes = np.full((2 * width, *of_leaves.shape[1:]), empty, dtype=of_leaves.dtype)
+    nodes[width : width + len(of_leaves)] = of_leaves
+    while width > 1:
+        level = nodes[width : 2 * width]
+        combine(level[::2], level[1::2], out=nodes[width // 2 : width])
+        width //= 2
+    return nodes
+
+
+def for_packets(task: Callable[[int, int, Packet], None], tree: Tree, queries: int) -> None:
+    """`task(start, stop, scratch)` for runs of whole packets, each short enough for Ctrl-C."""
+    columns = tree.points.shape[1]
+
+    def run(start: int, stop: int) -> None:
+        stack = np.empty((len(tree.axes).bit_length() + 1, 2), dtype=np.int64)
+        task(start, stop, Packet(np.zeros((columns, LEAF)), np.zeros(LEAF), stack))
+
+    packets = min(_TASK_WORK // (LEAF * LEAF * len(tree.tiles) * max(columns - 2, 1)), 32)
+    for_ranges(run, queries, LEAF * max(1, min(packets, max(4, queries // (8 * LEAF)))))

@@ -1,0 +1,123 @@
+"""The nearest points outside a query's own group: for neighbours, single linkage and Ward.
+
+A pair costs its squared distance over the sum of the two points' *shares*. Shares of one half give
+plain distance; one over a cluster's size gives Ward's criterion. Ties go to the lowest row.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.kernels.jit import inline, kernel
+from covey.kernels.lanes import less_bits, lowest_bit, multiply_add
+from covey.kernels.walk import (
+    Packet,
+    Tree,
+    begin,
+    box_squares,
+    descend,
+    first_bits,
+    rough_squares,
+    squared_distance,
+)
+from covey.kernels.wide import LEAF, load_wide, splat_wide
+
+
+class Targets(NamedTuple):
+    """What is known of the tree's points, by slot and padded to whole leaves, and of its nodes."""
+
+    groups: Ints
+    shares: Floats
+    rough_shares: Floats  # In float32
+    node_groups: Ints  # The group of all a node's points, or -1
+    node_shares: Floats  # The greatest
+    node_rows: Ints  # The lowest
+
+
+class Queries(NamedTuple):
+    """Points to search from, with nearby ones next to each other, and what each has found."""
+
+    points: Floats
+    groups: Ints
+    shares: Floats  # Padded to whole packets
+    costs: Floats  # (queries, count), rising. On entry, the cost past which not to look
+    rows: Ints  # (queries, count)
+
+
+@kernel
+def find_nearest(tree: Tree, targets: Targets, queries: Queries, packet: Packet) -> None:
+    """Improve `queries.costs` and `queries.rows` until no point is nearer."""
+    for batch in range((len(queries.points) + LEAF - 1) // LEAF):
+        start = batch * LEAF
+        depth = begin(packet, queries.points, start, first_bits(len(queries.points) - start))
+        for lane in range(LEAF):
+            if start + lane < len(queries.points):
+                packet.limits[lane] = queries.costs[start + lane, -1]
+        while depth:
+            depth -= 1
+            node = packet.stack[depth, 0]
+            shares = load_wide(queries.shares, batch) + splat_wide(targets.node_shares[node])
+            reach, squares = load_wide(packet.limits, 0) * shares, box_squares(tree, packet, node)
+            active = packet.stack[depth, 1] & ~less_bits(reach, squares)
+            active = _hopeful(targets, queries, start, node, active, less_bits(squares, reach))
+            if active and node < len(tree.axes):
+                depth = descend(tree, packet, depth, active, lowest_bit(active))
+                continue
+            while active:
+                lane = lowest_bit(active)
+                active &= active - 1
+                packet.limits[lane] = _scan(tree, targets, queries, start + lane, node)
+
+
+@inline
+def _hopeful(
+    targets: Targets, queries: Queries, start: int, node: int, active: int, closer: int
+) -> int:
+    """`active`, less the queries whose own group fills the node, or that would lose a tie there."""
+    group = targets.node_groups[node]
+    doubtful = active if group >= 0 else active & ~closer
+    while doubtful:
+        lane = lowest_bit(doubtful)
+        doubtful &= doubtful - 1
+        wins = (closer >> lane & 1) | (targets.node_rows[node] < queries.rows[start + lane, -1])
+        if not wins or (group >= 0 and group == queries.groups[start + lane]):
+            active ^= 1 << lane
+    return active
+
+
+@inline
+def _scan(tree: Tree, targets: Targets, queries: Queries, query: int, node: int) -> float:
+    """Offer a leaf's points to a query, and return the highest cost that it then holds."""
+    leaf = node - len(tree.axes)
+    share, limit = queries.shares[query], queries.costs[query, -1]
+    squares = rough_squares(tree, leaf, queries.points, query)
+    shares = load_wide(targets.rough_shares, leaf) + splat_wide(np.float32(share))
+    slack = splat_wide(tree.slack[leaf])
+    hits = first_bits(len(tree.points) - leaf * LEAF)
+    while True:
+        reach = multiply_add(splat_wide(np.float32(limit * tree.stretch)), shares, slack)
+        hits &= less_bits(squares, reach)
+        if not hits:
+            return limit
+        slot = leaf * LEAF + lowest_bit(hits)
+        hits &= hits - 1
+        if targets.groups[slot] != queries.groups[query]:
+            square = squared_distance(queries.points, query, tree.points, slot)
+            _insert(queries, query, square / (share + targets.shares[slot]), tree.rows[slot])
+            limit = queries.costs[query, -1]
+
+
+@inline
+def _insert(queries: Queries, query: int, cost: float, row: int) -> None:
+    costs, rows = queries.costs, queries.rows
+    place = count = costs.shape[1]
+    while place:
+        ahead, ahead_row = costs[query, place - 1], rows[query, place - 1]
+        if ahead < cost or (ahead == cost and ahead_row < row):
+            break
+        if place < count:
+            costs[query, place], rows[query, place] = ahead, ahead_row
+        place -= 1
+    if place < count:
+        costs[query, place], rows[query, place] = cost, row
