@@ -10,7 +10,7 @@ from typing import Literal, Protocol, TypeVar
 
 T = TypeVar("T")
 
-Level = str | float  # Text, or a number that is a code
+Level = str | int  # Text, or a whole number that is a code
 
 # With this weight on each indicator, two different levels lie one standard deviation apart.
 LEVEL_WEIGHT = 0.5**0.5

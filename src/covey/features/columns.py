@@ -1,0 +1,141 @@
+"""Which columns of a table become features, and which one is the id."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+
+import polars as pl
+
+from covey.decisions import Decision
+from covey.errors import ColumnError, OptionError
+from covey.features.headers import names_identifier
+from covey.features.roles import Role, find_role
+from covey.features.wording import listed
+
+_NEARLY_UNIQUE = 0.9  # An export may hold a few rows twice
+
+
+@dataclass(frozen=True)
+class ColumnOptions:
+    id: str | None = None
+    columns: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    compare: str | None = None
+
+    def spelled_as(self, names: Sequence[str]) -> "ColumnOptions":
+        """The same options, with each column as the table spells it."""
+        return ColumnOptions(
+            self.id and find_column(self.id, names, "--id"),
+            _find_columns(self.columns, names, "--columns"),
+            _find_columns(self.ignore, names, "--ignore"),
+            self.compare and find_column(self.compare, names, "--compare"),
+        )
+
+    def held_out(self) -> dict[str, str]:
+        """The columns that may not be features, each with the option that says so."""
+        named = [*((name, "--ignore") for name in self.ignore), (self.id, "--id")]
+        return {name: flag for name, flag in [*named, (self.compare, "--compare")] if name}
+
+
+@dataclass(frozen=True)
+class Columns:
+    features: tuple[Role, ...]  # Each a number, a category or a date
+    id: str | None
+    decisions: tuple[Decision, ...]
+
+
+def match_column(wanted: str, names: Sequence[str]) -> str | None:
+    """The column of that name, whatever its case, spaces and underscores."""
+    if wanted in names:
+        return wanted
+    matches = [name for name in names if _folded(name) == _folded(wanted)]
+    return matches[0] if len(matches) == 1 else None
+
+
+def find_column(wanted: str, names: Sequence[str], option: str) -> str:
+    if (found := match_column(wanted, names)) is not None:
+        return found
+    close = get_close_matches(wanted, names, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listed(names, 30)}."
+    raise ColumnError(f"{option} names {wanted!r}, but there is no such column. {hint}")
+
+
+def _folded(name: str) -> str:
+    return "".join(name.casefold().replace("_", " ").split())
+
+
+def _find_columns(wanted: Sequence[str], names: Sequence[str], option: str) -> tuple[str, ...]:
+    whole = match_column(",".join(wanted), names) if len(wanted) > 1 else None
+    if whole:  # A header with a comma in it, which the option took for a list
+        return (whole,)
+    return tuple(dict.fromkeys(find_column(name, names, option) for name in wanted))
+
+
+def choose_columns(frame: pl.DataFrame, options: ColumnOptions, *, named: bool = True) -> Columns:
+    held_out = options.held_out()
+    for name in options.columns:
+        if name in held_out:
+            raise OptionError(f"{name!r} is in both --columns and {held_out[name]}. Drop one.")
+    roles = [find_role(column, named=named) for column in frame]
+    candidates = [role for role in roles if role.column not in held_out]
+    features = _requested(candidates, options.columns, frame) or _usable(candidates)
+    if not features:
+        raise ColumnError(_nothing_usable(candidates))
+    used = {role.column for role in features}
+    others = [role for role in roles if role.column not in used]
+    id_column = options.id or _best_id([role for role in others if role.column != options.compare])
+    unused = [role for role in candidates if role.column not in used]
+    decisions = _decisions(features, [] if options.columns else unused, id_column)
+    return Columns(tuple(features), id_column, tuple(decisions))
+
+
+def _usable(roles: list[Role]) -> list[Role]:
+    usable = [role for role in roles if role.kind in ("number", "category")]
+    return usable or [replace(role, kind="number", reason="") for role in roles if role.guessed]
+
+
+def _requested(roles: list[Role], names: Sequence[str], frame: pl.DataFrame) -> list[Role]:
+    by_name = {role.column: role for role in roles}
+    return [_as_feature(by_name[name], frame.schema[name]) for name in names]
+
+
+def _as_feature(role: Role, dtype: pl.DataType) -> Role:
+    if role.kind == "constant" or dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+        raise ColumnError(
+            f"{role.column!r} cannot be a feature: {role.reason}. Take it out of --columns."
+        )
+    if role.kind in ("number", "category", "date"):
+        return role
+    return replace(role, kind="number" if dtype.is_numeric() else "category", reason="")
+
+
+def _best_id(roles: list[Role]) -> str | None:
+    """A position in the file is no id: next month it belongs to somebody else."""
+    ids = [role for role in roles if role.kind == "id" and role.distinct >= _NEARLY_UNIQUE]
+    names = [role for role in roles if role.kind == "free text" and role.distinct == 1]
+    ranked = sorted(ids, key=lambda role: (not names_identifier(role.column), -role.distinct))
+    return next((role.column for role in ranked or names[:1]), None)
+
+
+def _nothing_usable(roles: list[Role]) -> str:
+    reasons = "; ".join(f"{role.column!r}: {role.reason}" for role in roles[:8])
+    return (
+        f"No column can be used to tell rows apart ({reasons or 'the options leave none'}). "
+        "Covey needs numbers or categories that vary; name some with --columns."
+    )
+
+
+def _decisions(features: list[Role], unused: list[Role], id_column: str | None) -> list[Decision]:
+    decisions = []
+    for role in unused:
+        if role.column == id_column:
+            choice = f"Took {role.column!r} as the id, not a feature"
+            decisions.append(Decision(choice, role.reason, "--id"))
+        else:
+            option = None if role.kind == "constant" else "--columns"
+            decisions.append(Decision(f"Did not cluster on {role.column!r}", role.reason, option))
+    return decisions + [
+        Decision(f"Treated {role.column!r} as a category", role.reason, "--ignore")
+        for role in features
+        if role.kind == "category" and role.reason
+    ]

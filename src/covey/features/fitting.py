@@ -1,0 +1,144 @@
+"""Fits a preparation: for a table by the look of each column, for customers by one recipe."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import cast
+
+import numpy as np
+import polars as pl
+
+from covey.arrays import Flags, Floats
+from covey.features import taming
+from covey.features.matrix import ArrayArithmetic, floats
+from covey.features.preparation import CategoryFeature, NumberFeature, Preparation
+from covey.features.roles import Role
+from covey.features.values import as_days, as_numbers, as_text, commonest_levels
+
+_MOST_LEVELS = 50
+_FEWEST_LEVELS = 5
+_INDICATOR_CELLS = 100_000_000  # Past this, the rarer levels of each category are pooled
+
+# Square roots keep the order of big spenders, which foretells more than logarithms do.
+_CUSTOMER_ROOTS = {"recency": 0, "frequency": 1, "monetary": 1}
+
+
+@dataclass(frozen=True)
+class Fitted:
+    preparation: Preparation
+    far: Flags  # Rows that lie so far out that they had no say in it
+
+
+@dataclass(frozen=True)
+class _Column:
+    """A numeric column on its way to being a feature."""
+
+    name: str
+    numbers: Floats
+    roots: int = 0
+    before: date | None = None
+
+
+def fit_table(frame: pl.DataFrame, roles: Sequence[Role], *, scale: bool = True) -> Fitted:
+    columns = [_numeric(frame[role.column], role) for role in roles if role.kind != "category"]
+    if scale:
+        columns = [replace(c, roots=taming.roots_needed(_ordered(c.numbers))) for c in columns]
+    names = [role.column for role in roles if role.kind == "category"]
+    room = _INDICATOR_CELLS // (frame.height * max(len(names), 1))
+    most = min(max(room, _FEWEST_LEVELS), _MOST_LEVELS)
+    return _fit(columns, [_fit_category(frame[name], most) for name in names], frame.height, scale)
+
+
+def fit_customers(rfm: pl.DataFrame, *, scale: bool = True) -> Fitted:
+    columns = [
+        _Column(name, floats(rfm[name]), roots)
+        for name, roots in _CUSTOMER_ROOTS.items()
+        if name in rfm.columns and rfm[name].null_count() < rfm.height
+    ]
+    return _fit(columns, [], rfm.height, scale)
+
+
+def _numeric(column: pl.Series, role: Role) -> _Column:
+    if role.kind == "date":
+        latest = cast(date, column.dt.date().max())
+        return _Column(column.name, floats(as_days(column, latest)), before=latest)
+    return _Column(column.name, floats(as_numbers(column)))
+
+
+def _fit(
+    columns: list[_Column], categories: list[CategoryFeature], rows: int, scale: bool
+) -> Fitted:
+    far = np.zeros(rows, dtype=bool)
+    if not scale:
+        return Fitted(Preparation((*map(_unscaled, columns), *categories)), far)
+    for column in columns:
+        low, high = taming.fences(_ordered(column.numbers), column.roots)
+        far |= (column.numbers < low) | (column.numbers > high)
+    if far.mean() > 0.1:  # Far in one of very many columns is no rarity.
+        far[:] = False
+    return Fitted(Preparation((*(_scaled(column, far) for column in columns), *categories)), far)
+
+
+def _ordered(numbers: Floats) -> Floats:
+    return np.sort(numbers[~np.isnan(numbers)])
+
+
+def _unscaled(column: _Column) -> NumberFeature:
+    return _plain(column, _ordered(column.numbers))
+
+
+def _plain(column: _Column, ordered: Floats) -> NumberFeature:
+    flag = bool(np.count_nonzero(np.diff(ordered)) == 1)
+    middle = ordered[(len(ordered) - 1) // 2]  # A value that occurs, so a flag stays a flag
+    return NumberFeature(column.name, float(middle), flag=flag, before=column.before)
+
+
+def _scaled(column: _Column, far: Flags) -> NumberFeature:
+    everything = _ordered(column.numbers)
+    ordered = _ordered(column.numbers[~far]) if far.any() else everything
+    if not len(ordered) or ordered[0] == ordered[-1]:
+        ordered = everything
+    feature = _plain(column, ordered)
+    if feature.flag and not column.roots:  # Standardising a rare yes would make it decide alone.
+        spread = float(ordered[-1] - ordered[0])
+        feature = _capped(feature, ordered, everything)
+        return replace(feature, centre=float(ordered[0]), scale=spread)
+    if column.roots:
+        feature = _rooted(replace(feature, flag=False), ordered, column.roots)
+    else:
+        feature = _capped(feature, ordered, everything)
+    tamed = feature.coordinate(ordered, ArrayArithmetic())
+    return replace(feature, centre=float(tamed.mean()), scale=_deviation(tamed))
+
+
+def _deviation(values: Floats) -> float:
+    """The standard deviation, safe from overflow. A constant gets 1."""
+    span = float(values[-1] - values[0])
+    return float(((values - values[0]) / span).std()) * span if span else 1.0
+
+
+def _capped(feature: NumberFeature, ordered: Floats, everything: Floats) -> NumberFeature:
+    """Far values stop at the last ordinary one. A column without any stays as it is."""
+    low, high = taming.fences(everything, 0)
+    ordinary = ordered[(ordered >= low) & (ordered <= high)]
+    if not len(ordinary):
+        return feature
+    return replace(
+        feature,
+        low=float(ordinary[0]) if everything[0] < low else None,
+        high=float(ordinary[-1]) if everything[-1] > high else None,
+    )
+
+
+def _rooted(feature: NumberFeature, ordered: Floats, roots: int) -> NumberFeature:
+    low, high = taming.bulk(ordered)
+    if low == high:
+        low, high = float(ordered[0]), float(ordered[-1])
+    # Amounts and counts have a natural zero, unless all of them lie far above it.
+    return replace(feature, low=0.0 if 0 <= low < high / 2 else low, high=high, roots=roots)
+
+
+def _fit_category(column: pl.Series, most: int) -> CategoryFeature:
+    levels = commonest_levels(as_text(column), most)
+    coded = column.dtype.is_numeric()
+    return CategoryFeature(column.name, tuple(int(float(x)) if coded else x for x in levels))

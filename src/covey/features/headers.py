@@ -1,0 +1,69 @@
+"""What a table's header says about its column."""
+
+import re
+import unicodedata
+
+_THINGS = (
+    "account|acct|card|case|client|cliente|contact|contract|cust|customer|employee|household|"
+    "invoice|item|khach hang|klant|kunde|kunden|loyalty|member|order|patient|person|policy|"
+    "product|record|respondent|row|serial|store|student|subscriber|ticket|transaction|user|visitor"
+)
+_NUMBERED = "code|id|key|no|nr|num|number|nummer|ref"
+
+_IDENTIFIER = re.compile(
+    rf"(^| )(id|ids|identifier|uuid|guid|uid|sku|ssn|iban|isbn|ean|upc|barcode)( \d+)?$|^id "
+    rf"|(^| )({_THINGS}) ?({_NUMBERED})$|^(ma|codigo|numero|code) (de |du )?({_THINGS}|kh)$"
+    r"|(id|番号|编号|번호|コード)(?<![a-z]id)$"
+)
+_LABEL = re.compile(
+    rf"^({_THINGS}|no|nr|stt)$|(^| )(address|code|e ?mail|fax|(first|last|full|user|sur)?name|"
+    r"(tele)?phone|mobile|tel|post ?code|postal|ref|reference|url|zip ?(code)?)( no| number)?$"
+)
+_ROW_NUMBER = re.compile(r"^(|unnamed( \d+)?|index|idx|level 0|row|line|no|nr|s no|sr no|stt)$")
+_COMMENT = re.compile(
+    r"(^| )(comments?|notes?|remarks?|memo|description|feedback|message|free text|review text|"
+    r"comentarios?|commentaires?|kommentar|bemerkung(en)?|ghi chu|備考|备注|비고)( text| \d+)?$"
+)
+_CODE = re.compile(
+    r"(^| )(branch|category|channel|city|class|cluster|code|country|department|gender|group|kind|"
+    r"occupation|province|region|segment|sex|state|status|store|type|zone)$"
+)
+_MEASURE = re.compile(
+    r"(^| )(age|amount|balance|cost|count|days?|hours?|income|months?|population|price|revenue|"
+    r"salary|sales|score|spend|time|timestamp|total|value|weeks?|years?|[xyz])( |$)"
+)
+
+
+def _words(header: str) -> str:
+    """`CustomerID`, `customer_id` and `Customer-Id` all become `customer id`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z0-9])", " ", header)
+    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", spaced))
+    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", bare).lower()))
+
+
+def names_identifier(header: str) -> bool:
+    """`CUST_ID`, `Account No`: an identifier even where its values repeat."""
+    return bool(_IDENTIFIER.search(_words(header)))
+
+
+def names_label(header: str) -> bool:
+    """`Phone`, `Member`: an identifier if it has many values, though it may be a yes or no."""
+    return bool(_LABEL.search(_words(header)))
+
+
+def names_row_number(header: str) -> bool:
+    return bool(_ROW_NUMBER.search(_words(header)))
+
+
+def names_comment(header: str) -> bool:
+    return bool(_COMMENT.search(_words(header)))
+
+
+def names_code(header: str) -> bool:
+    """`Region`, `Channel`: a few whole numbers under it stand for categories."""
+    return bool(_CODE.search(_words(header)))
+
+
+def names_measure(header: str) -> bool:
+    """`Year`, `Income`: a measurement, however much its values look like ids."""
+    return bool(_MEASURE.search(_words(header)))

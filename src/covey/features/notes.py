@@ -1,0 +1,85 @@
+"""What a preparation does to the user's values, as decisions."""
+
+import numpy as np
+import polars as pl
+
+from covey.decisions import Decision
+from covey.features.fitting import Fitted
+from covey.features.matrix import floats
+from covey.features.preparation import Preparation
+from covey.features.wording import counted, figure, listed, percent
+
+
+def scaling_notes(fitted: Fitted) -> list[Decision]:
+    numbers = fitted.preparation.numbers
+    steps = [
+        (
+            [f.column for f in numbers if f.roots],
+            "Took roots of {} and capped the top 0.5%",
+            "a few very large values would otherwise decide the segments",
+        ),
+        (
+            [f.column for f in numbers if not f.roots and (f.low, f.high) != (None, None)],
+            "Capped the far values of {}",
+            "they would squeeze all other rows together",
+        ),
+        (
+            [f.column for f in numbers if not f.flag],
+            "Standardised {}",
+            "no column should count for more because of its units",
+        ),
+    ]
+    return [Decision(what.format(listed(on)), why, "--no-scale") for on, what, why in steps if on]
+
+
+def unscaled_notes(values: pl.DataFrame, preparation: Preparation) -> list[Decision]:
+    """Says which column decides the clusters when each keeps its units."""
+    variances = {f.column: np.nanvar(floats(values[f.column])) for f in preparation.numbers}
+    if not sum(variances.values()):
+        return []
+    widest = max(variances, key=variances.__getitem__)
+    share = variances[widest] / sum(variances.values())
+    effect = "decides the clusters nearly alone" if share > 0.8 else "counts for most"
+    reason = f"{widest!r} has {percent(share)} of the numbers' variance, so it {effect}"
+    return [Decision("Left every column in its own units", reason, "leave out --no-scale")]
+
+
+def encoding_notes(preparation: Preparation) -> list[Decision]:
+    names = [f.column for f in preparation.categories]
+    names += [f.column for f in preparation.numbers if f.flag]
+    reason = "two rows that differ in one are as far apart as by one standard deviation in a number"
+    notes = [Decision(f"Used {listed(names)} as categories", reason, "--ignore")] if names else []
+    return notes + [
+        Decision(f"Counted {f.column!r} in days before {f.before}", "it holds dates", "--columns")
+        for f in preparation.numbers
+        if f.before
+    ]
+
+
+def gap_notes(values: pl.DataFrame, preparation: Preparation, *, saved: bool) -> list[Decision]:
+    """Missing values, and levels that have no indicator."""
+    notes = []
+    for number in preparation.numbers:
+        if missing := values[number.column].null_count():
+            choice = f"Filled {counted(missing, 'missing value')} of {number.column!r}"
+            reason = f"its median, {figure(number.fill)}, stands in, and each row is flagged"
+            notes.append(Decision(choice, reason, "--ignore"))
+    for category in preparation.categories:
+        column = values[category.column]
+        if missing := column.null_count():
+            choice = f"Kept {counted(missing, 'row')} with no {column.name!r}"
+            notes.append(Decision(choice, "their other columns place them, and each is flagged"))
+        others = column.filter(~column.is_in([str(level) for level in category.levels]))
+        if len(others):
+            notes.append(_other_levels(others, saved))
+    return notes
+
+
+def _other_levels(others: pl.Series, saved: bool) -> Decision:
+    rows, levels = counted(len(others), "row"), others.unique().sort()
+    shown = listed(levels.head(5)) + (", among others" if len(levels) > 5 else "")
+    if saved:
+        reason = f"{shown} had no place in the model, so their other columns place them"
+        return Decision(f"Kept {rows} with an unseen category in {others.name!r}", reason)
+    choice = f"Pooled {counted(len(levels), 'rare level')} of {others.name!r}, in {rows}"
+    return Decision(choice, "only the commonest levels get an indicator", "--ignore")

@@ -1,0 +1,77 @@
+"""A table's features in one plain form: finite numbers, days and level names, or null."""
+
+from datetime import date
+
+import polars as pl
+
+from covey.errors import ColumnError
+from covey.features.preparation import CategoryFeature, Feature, Preparation
+
+
+def feature_values(frame: pl.DataFrame, preparation: Preparation) -> pl.DataFrame:
+    """The columns that `preparation` reads. Each level is spelled as the model spells it."""
+    return pl.DataFrame([_values(frame[f.column], f) for f in preparation.features])
+
+
+def _values(column: pl.Series, feature: Feature) -> pl.Series:
+    if isinstance(feature, CategoryFeature):
+        return respelled(as_text(column), [str(level) for level in feature.levels])
+    return as_days(column, feature.before) if feature.before else as_numbers(column)
+
+
+def as_numbers(column: pl.Series) -> pl.Series:
+    if column.dtype.is_integer():
+        return column
+    if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+        column = column.cast(pl.String)
+        _refuse_misfits(column, column.cast(pl.Float64, strict=False), "a number")
+    numbers = column.cast(pl.Float64)
+    finite = numbers.is_finite()
+    return numbers if finite.all() else numbers.set(~finite.fill_null(False), None)
+
+
+def as_days(column: pl.Series, before: date) -> pl.Series:
+    if column.dtype not in (pl.Date, pl.Datetime):
+        text = column.cast(pl.String)
+        column = text.str.to_date("%Y-%m-%d", strict=False)
+        _refuse_misfits(text, column, "a date")
+    return (before - date(1970, 1, 1)).days - column.dt.date().cast(pl.Int64)
+
+
+def _refuse_misfits(text: pl.Series, parsed: pl.Series, expected: str) -> None:
+    misfits = (text.is_not_null() & parsed.is_null()).arg_true()
+    if len(misfits):
+        raise ColumnError(
+            f"The model needs {expected} in {text.name!r}, but row {misfits[0] + 1:,} holds "
+            f"{text[misfits[0]]!r}. Correct that cell, or leave it empty."
+        )
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Trimmed text, in which the number 2.0 is `2` and a blank is missing."""
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String).str.strip_chars().replace("", None)
+
+
+def respelled(text: pl.Series, levels: list[str]) -> pl.Series:
+    """`text`, with each value that differs from a level only by case turned into that level."""
+    by_key = dict(zip(_keys(pl.Series(levels, dtype=pl.String)), levels, strict=True))
+    spellings = text.drop_nulls().unique()
+    proper = _keys(spellings).replace_strict(by_key, default=None, return_dtype=pl.String)
+    differs = (proper != spellings).fill_null(False)
+    if not differs.any():
+        return text
+    return text.replace(spellings.filter(differs), proper.filter(differs))
+
+
+def commonest_levels(text: pl.Series, most: int) -> list[str]:
+    """The commonest values whatever their case, each under its commonest spelling."""
+    counts = text.drop_nulls().rename("level").value_counts()
+    ranked = counts.sort("count", "level", descending=[True, False])
+    levels = ranked.group_by(key=_keys(ranked["level"])).agg(pl.first("level"), pl.sum("count"))
+    return levels.sort("count", "level", descending=[True, False])["level"].head(most).to_list()
+
+
+def _keys(text: pl.Series) -> pl.Series:
+    return text.str.to_lowercase()
