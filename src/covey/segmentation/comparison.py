@@ -1,0 +1,32 @@
+"""The segments against a grouping that the user already knows."""
+
+import numpy as np
+import polars as pl
+
+from covey.errors import ColumnError
+from covey.evaluation.agreement import adjusted_rand_index, count_pairs
+from covey.features.values import as_text
+from covey.segmentation.findings import Comparison
+from covey.segmentation.members import Members
+
+_MOST_GROUPS = 30
+
+
+def compare(members: Members, known: pl.Series) -> Comparison:
+    """Rows with no known group, and noise, are left out."""
+    text = as_text(known).rename("group")
+    kept = text.is_not_null().to_numpy() & (members.positions >= 0)
+    text, positions = text.filter(kept), members.positions[kept]
+    groups = text.value_counts().sort("count", "group", descending=[True, False])["group"]
+    codes = text.cast(pl.Enum(groups)).to_physical().to_numpy().astype(np.int64)
+    shown = groups.to_list()
+    if len(shown) > _MOST_GROUPS:
+        shown[_MOST_GROUPS - 1 :] = ["(others)"]
+    counts = count_pairs(positions, np.minimum(codes, len(shown) - 1), (members.k, len(shown)))
+    ari = adjusted_rand_index(positions, codes) if len(codes) else 0.0
+    return Comparison(known.name, ari, tuple(shown), tuple(map(tuple, counts.tolist())))
+
+
+def check_comparable(known: pl.Series) -> None:
+    if known.dtype.is_nested() or known.null_count() == len(known):
+        raise ColumnError(f"--compare names {known.name!r}, which holds no groups. Name another.")

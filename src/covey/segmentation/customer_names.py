@@ -1,0 +1,162 @@
+"""Names customer segments by what is true of them in days, orders and money.
+
+Silence is measured against the business's own rhythm, and never against the other segments:
+the best of a lapsed customer base is still lapsed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from covey.arrays import Floats
+from covey.decisions import Decision
+from covey.features.matrix import floats
+from covey.features.wording import counted, figure
+from covey.segmentation.distinct import Caption, namesakes, told_apart
+from covey.segmentation.findings import Profile
+from covey.segmentation.members import Members, present, quantiles
+from covey.segmentation.phrases import about, duration
+
+_ACTIVE, _SLIPPING = 1.25, 3.0  # The longest silence of each state, in usual gaps between orders
+_SHORTEST_GAP = 7.0  # Nobody has lapsed after a week's holiday
+_LONGEST_GUESS = 90.0
+
+_CAPTIONS = {
+    ("active", "top"): ("Top customers", "Reward them personally; they are costly to lose."),
+    ("active", "loyal big"): ("Loyal big spenders", "Reward them with early access and perks."),
+    ("active", "big"): ("Big spenders", "Thank them, and suggest what goes with their order."),
+    ("active", "loyal"): ("Loyal customers", "Reward them, and ask for reviews and referrals."),
+    ("active", "regular"): ("Regulars", "Nudge them toward a larger basket."),
+    ("active", "new"): ("New customers", "Welcome them, and nudge them to order again."),
+    ("active", "once"): ("Recent one-time buyers", "Nudge them toward a second order."),
+    ("active", "occasional"): ("Recent occasional buyers", "Nudge them with a timely reminder."),
+    ("slipping", "big"): ("Big spenders slipping away", "Invite them back personally, now."),
+    ("slipping", "regular"): ("Regulars slipping away", "Invite them back before the habit ends."),
+    ("slipping", "once"): ("One-time buyers slipping away", "Nudge them with a second-order offer."),
+    ("slipping", "occasional"): ("Slipping away", "Invite them back with a small offer."),
+    ("lapsed", "big"): ("Lapsed big spenders", "Ask why they left, and invite them back."),
+    ("lapsed", "regular"): ("Lapsed regulars", "Invite them back with a strong offer."),
+    ("lapsed", "once"): ("Lapsed one-time buyers", "Invite them back once, cheaply, then stop."),
+    ("lapsed", "occasional"): ("Lapsed occasional buyers", "Invite them back with a low-cost email."),
+}
+
+
+@dataclass(frozen=True)
+class Rhythm:
+    """How a business's customers buy."""
+
+    gap: float  # The usual days between two orders
+    measured: bool  # False where too few customers came back to tell
+    window: int
+    tenures: Floats  # Each customer's days since the first order
+    gaps: Floats  # Each customer's mean days between orders; NaN for one who bought on one day
+
+    @property
+    def decision(self) -> Decision:
+        choice = (
+            f"Called a segment slipping after {figure(round(_ACTIVE * self.gap))} silent days and "
+            f"lapsed after {figure(round(_SLIPPING * self.gap))}, or sooner if it used to buy often"
+        )
+        usual = f"repeat customers here order about every {counted(round(self.gap), 'day')}"
+        if self.gap == _SHORTEST_GAP:
+            usual = "repeat customers here order at least weekly"
+        reason = usual if self.measured else "too few customers came back to show a rhythm"
+        return Decision(choice, reason, "edit the names in model.json")
+
+
+def find_rhythm(recency: Floats, frequency: Floats, tenures: Floats, window: int) -> Rhythm:
+    active_days = tenures - recency
+    gaps = np.where(active_days > 0, active_days / np.maximum(frequency - 1, 1), np.nan)
+    known = present(gaps)
+    measured = len(known) >= max(1, len(gaps) // 50)
+    gap = quantiles(known, 0.5)[0] if measured else min(window / 4, _LONGEST_GUESS)
+    return Rhythm(max(gap, _SHORTEST_GAP), measured, window, tenures, gaps)
+
+
+@dataclass(frozen=True)
+class _Habits:
+    """The typical member of a segment."""
+
+    silence: float
+    orders: float
+    spend: float  # NaN for a log without amounts
+    once: float  # The share with a single order
+    tenure: float
+    gap: float
+
+
+def name_customer_segments(
+    members: Members, overall: Profile, profiles: Sequence[Profile], rhythm: Rhythm
+) -> list[Caption]:
+    habits = _habits(members, profiles, rhythm)
+    states = [_state(own, rhythm) for own in habits]
+    keys = [(s, _sort(h, s, overall, rhythm)) for s, h in zip(states, habits, strict=True)]
+    _crown_top(keys, habits)
+    names = told_apart([_CAPTIONS[key][0] for key in keys], profiles, _remark)
+    descriptions = map(_description, habits)
+    return list(map(Caption, names, descriptions, (_CAPTIONS[key][1] for key in keys)))
+
+
+def _habits(members: Members, profiles: Sequence[Profile], rhythm: Rhythm) -> list[_Habits]:
+    single = floats(members.values["frequency"]) == 1
+    tenures, gaps = members.medians(rhythm.tenures), members.medians(rhythm.gaps)
+    habits = []
+    for i, profile in enumerate(profiles):
+        silence, orders, spend = [*(number.median for number in profile.numbers), np.nan][:3]
+        once = single[members.rows[i]].sum() / max(profile.size, 1)
+        habits.append(_Habits(silence, orders, spend, once, tenures[i], gaps[i]))
+    return habits
+
+
+def _state(habits: _Habits, rhythm: Rhythm) -> str:
+    gap = rhythm.gap
+    if habits.orders >= 3 and habits.gap > 0:
+        # Those who bought weekly are missed sooner than the rest, and monthly ones later.
+        gap = min(max(1.5 * habits.gap, _SHORTEST_GAP), max(gap, habits.gap))
+    if habits.silence <= _ACTIVE * gap:
+        return "active"
+    return "slipping" if habits.silence <= _SLIPPING * gap else "lapsed"
+
+
+def _sort(habits: _Habits, state: str, overall: Profile, rhythm: Rhythm) -> str:
+    _, orders, *money = overall.numbers
+    big = any(habits.spend >= max(2 * m.median, 1.5 * m.mean) and habits.spend > 0 for m in money)
+    loyal = state == "active" and habits.orders >= max(4, 1.25 * orders.median)
+    # Everyone looks new in a short log.
+    young = habits.tenure <= min(max(_ACTIVE * rhythm.gap, 60), rhythm.window / 4)
+    if big:
+        return "loyal big" if loyal else "big"
+    if state == "active" and young and not loyal:
+        return "new"
+    if habits.orders >= 3 and (loyal or habits.orders >= orders.median):
+        return "loyal" if loyal else "regular"
+    return "once" if habits.once >= 0.75 else "occasional"
+
+
+def _crown_top(keys: list[tuple[str, str]], habits: list[_Habits]) -> None:
+    """Of several segments of loyal big spenders, the biggest is the top of the business."""
+    for positions in namesakes([" ".join(key) for key in keys]):
+        best = max(positions, key=lambda p: habits[p].spend)
+        if keys[best] == ("active", "loyal big") and all(h.spend <= habits[best].spend for h in habits):
+            keys[best] = ("active", "top")
+
+
+def _remark(profile: Profile, j: int) -> str:
+    number = profile.numbers[j]
+    if not profile.size:
+        return "empty"
+    if number.column == "recency":
+        return f"quiet {duration(number.median)}"
+    if number.column == "frequency":
+        return counted(round(number.median), "order")
+    return f"spent {about(number.median)}"
+
+
+def _description(habits: _Habits) -> str:
+    if np.isnan(habits.silence):
+        return "No customer falls in this segment."
+    orders = "once" if habits.orders == 1 else f"{figure(round(habits.orders))} times"
+    spent = "" if np.isnan(habits.spend) else f", spent {figure(habits.spend)}"
+    silence = counted(round(habits.silence), "day")
+    return f"The typical member ordered {orders}{spent} and last bought {silence} ago."

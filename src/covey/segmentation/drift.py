@@ -1,0 +1,78 @@
+"""Whether new data still resembles what a model was fitted on."""
+
+import numpy as np
+import polars as pl
+
+from covey.arrays import Floats
+from covey.features.matrix import floats, level_positions
+from covey.features.preparation import CategoryFeature, Feature, Preparation
+from covey.features.wording import joined
+from covey.segmentation.findings import Drift, Shift
+from covey.segmentation.members import Members, present
+from covey.segmentation.model import Model, Spread
+
+_SHIFTED = 0.25  # The customary limit of the population stability index
+_FEWEST_ROWS = 30
+
+
+def record_spreads(values: pl.DataFrame, preparation: Preparation) -> tuple[Spread, ...]:
+    spreads = []
+    for feature in preparation.features:
+        column = values[feature.column]
+        cuts = () if isinstance(feature, CategoryFeature) else _deciles(present(floats(column)))
+        spreads.append(Spread(feature.column, cuts, tuple(_shares(column, feature, cuts).tolist())))
+    return tuple(spreads)
+
+
+def _deciles(ordered: Floats) -> tuple[float, ...]:
+    return tuple(np.unique(ordered[np.arange(1, 10) * len(ordered) // 10]).tolist())
+
+
+def _shares(column: pl.Series, feature: Feature, cuts: tuple[float, ...]) -> Floats:
+    if isinstance(feature, CategoryFeature):
+        counts = np.bincount(level_positions(column, feature), minlength=feature.width + 1)
+    else:
+        ordered = present(floats(column))
+        counts = np.diff([0, *np.searchsorted(ordered, cuts, side="right"), len(ordered)])
+    return counts / max(counts.sum(), 1)
+
+
+def measure_drift(model: Model, members: Members) -> Drift:
+    rows = members.values.height
+    sizes = (model.rows, rows)
+    shifts = []
+    for feature, spread in zip(model.preparation.features, model.spreads, strict=True):
+        shares = _shares(members.values[feature.column], feature, spread.cuts)
+        shifts.append(Shift(feature.column, _index(np.array(spread.shares), shares, sizes)))
+    shifts.sort(key=lambda shift: -shift.index)
+    before = np.array([segment.share for segment in model.segments])
+    segments = _index(_with_noise(before), _with_noise(members.sizes / rows), sizes)
+    moved = [repr(shift.column) for shift in shifts if shift.index > _SHIFTED][:4]
+    moved += ["the segments' shares"] * (segments > _SHIFTED)
+    refit = bool(moved) and rows >= _FEWEST_ROWS
+    return Drift(refit, _sentence(moved, rows), tuple(shifts), segments)
+
+
+def _with_noise(shares: Floats) -> Floats:
+    return np.append(shares, max(1 - shares.sum(), 0))
+
+
+def _index(before: Floats, after: Floats, sizes: tuple[int, int]) -> float:
+    """The population stability index, less what two samples of one population would score."""
+    used = (before > 0) | (after > 0)
+    # An empty bin counts as holding half a row.
+    old, new = (np.maximum(shares[used], 0.5 / min(sizes)) for shares in (before, after))
+    freedom, per_bin = max(used.sum() - 1, 0), 1 / sizes[0] + 1 / sizes[1]
+    chance = (freedom + 2 * np.sqrt(2 * freedom)) * per_bin
+    return max(float(((new - old) * np.log(new / old)).sum() - chance), 0.0)
+
+
+def _sentence(moved: list[str], rows: int) -> str:
+    if rows < _FEWEST_ROWS:
+        return "There are too few rows to tell whether the data has drifted."
+    if not moved:
+        return "The data still resembles what the model was fitted on."
+    return (
+        f"The data has drifted in {joined(moved)}. Refit it with covey segment --like, "
+        "which keeps the numbers, names and colours of the segments that remain."
+    )
