@@ -46,6 +46,24 @@ class Spread:
 
 
 @dataclass(frozen=True)
+class Settings:
+    """The options that the user gave, which later runs start from. None was left to Covey."""
+
+    method: str | None = None
+    k: int | None = None
+    k_range: tuple[int, ...] | None = None
+    linkage: str | None = None
+    eps: float | None = None
+    min_samples: int | None = None
+    scale: bool | None = None
+    seed: int | None = None
+    window: int | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    date_format: str | None = None
+
+
+@dataclass(frozen=True)
 class Model:
     """`rule.assign` on the prepared rows gives positions in `segments`, or -1 for noise."""
 
@@ -55,6 +73,7 @@ class Model:
     segments: tuple[SavedSegment, ...]  # By rising number
     id_column: str | None  # In the source table; None for a log, or a table without ids
     log: LogReading | None
+    settings: Settings
     preparation: Preparation
     rows: int  # How many it was fitted on
     spreads: tuple[Spread, ...]
