@@ -19,7 +19,7 @@ _INDEX = ir.IntType(32)
 
 
 class Lanes(types.Type):
-    """One vector register of float32 or float64."""
+    """One vector register of numbers of one type."""
 
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
@@ -180,3 +180,23 @@ def total(_: Any, a: Any) -> Any:
 def smallest(_: Any, a: Any) -> Any:
     """The least of the lanes."""
     return a.dtype(a), _fold(_lesser)
+
+
+@intrinsic
+def zeros_for(_: Any, array: Any) -> Any:
+    """A register of zeros with the array's type of number."""
+    lanes = Lanes(array.dtype)
+    return lanes(array), lambda context, *_: context.get_constant_null(lanes)
+
+
+@intrinsic
+def load_as_float64(_: Any, array: Any, offset: Any) -> Any:
+    """A float64 register from an array of either width of float."""
+    lanes = Lanes(types.float64)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        stored = ir.VectorType(context.get_value_type(array.dtype), lanes.count)
+        address = builder.bitcast(_address(context, builder, array, *values), stored.as_pointer())
+        return builder.fpext(builder.load(address, align=1), context.get_value_type(lanes))
+
+    return lanes(array, types.intp), emit

@@ -1,0 +1,174 @@
+"""Rows in a NumPy array, in memory or mapped from a file. They are read where they lie."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.clustering.kmeans.rows import UNWEIGHTED, LocalRows, LocalRun, NotFiniteError
+from covey.clustering.kmeans.screens import new_panels, scratch_for
+from covey.kernels.assignment import Members, Sweep, sweep
+from covey.kernels.host import PAIR_PRODUCT
+from covey.kernels.pool import for_each, for_ranges
+from covey.kernels.rows import fill_errors, round_rows, survey
+from covey.kernels.screen import TILE, View, fill_panels
+from covey.kernels.seeding import Trials, try_candidates
+
+# Work is counted in rough processor cycles.
+_BLOCK_WORK = 1_000_000  # Less than this does not repay a thread's wake-up
+_CALL_WORK = 100_000_000  # More than this in one kernel call would delay Ctrl-C
+_MOST_BLOCKS = 64
+
+_NO_ERRORS = np.empty(0)
+_ONLY_ASSIGN = (0, 0.0, 1.0)
+
+
+def frame_of(sample: Floats) -> tuple[Floats, float]:
+    """An origin among these rows, and a power of two that brings their spread near 1."""
+    ordered = np.sort(sample, axis=0).astype(np.float64, copy=False)
+    origin = ordered[len(ordered) // 2].copy()  # The median: an outlier cannot drag it away
+    reach = max(float(ordered[-1].max()), -float(ordered[0].min()))
+    if not math.isfinite(reach):
+        raise NotFiniteError
+    spread = float((ordered[-1] - ordered[0]).max()) or reach
+    return origin, math.ldexp(1.0, -max(-1000, math.frexp(spread)[1]))
+
+
+class DenseRows(LocalRows):
+    """A C-ordered array of float32 or float64."""
+
+    def __init__(
+        self, X: Floats, weights: Floats = UNWEIGHTED, frame: tuple[Floats, float] | None = None
+    ) -> None:
+        self.X = X.view(np.ndarray)
+        self.X.flags.writeable = False  # One compiled kernel then serves read-only input too.
+        self.weights, self.count, self.single = weights, len(X), X.dtype == np.float32
+        self.origin, self.unit = frame or frame_of(self.X[:: 1 + len(X) // 32])
+        self.view = View(self.X, weights, self.X, self.origin, self.unit, self.unit, 0.0)
+
+    def like(self, X: Any, weights: Floats) -> "DenseRows":
+        return DenseRows(X, weights, (self.origin, self.unit))
+
+    def take(self, indices: Ints) -> Floats:
+        return self.X.take(indices, axis=0).astype(np.float64, copy=False)
+
+    def part_size(self) -> int:
+        return max(256, min(2**15, 2**20 // self.X.shape[1]))
+
+    def survey(self) -> tuple[Floats, float, float]:
+        sums = np.zeros(self.X.shape[1])
+        return sums, *survey(self.view, self.origin[None], sums, 0, self.count)
+
+    def start(self, centres: Floats) -> "DenseRun":
+        return DenseRun(self, centres)
+
+    def work_per_row(self, k: int) -> float:
+        return 16 + k / 4 + self.X.shape[1] * (1 + k / 16)
+
+    def block_size(self, k: int) -> int:
+        """Rows per block. It depends on the shape alone, never on the number of threads."""
+        work = self.work_per_row(k)
+        blocks = min(_MOST_BLOCKS, self.count * work // _BLOCK_WORK)
+        blocks = max(blocks, self.count * work // _CALL_WORK)
+        blocks = min(blocks, self.count // (8 * k))  # Each block keeps k sums of its own.
+        return math.ceil(self.count / (blocks if blocks > 2 else 1) / TILE) * TILE
+
+    def try_candidates(self, candidates: Floats, trials: Trials, kept: int) -> None:
+        view, panels = self.view, new_panels(self.view, len(candidates))
+        fill_panels(view, candidates, panels)
+        for_ranges(
+            lambda *span: try_candidates(view, panels, scratch_for(panels), trials, kept, *span),
+            self.count,
+            self.block_size(len(candidates)),
+        )
+
+    def expect_many_passes(self, k: int) -> None:
+        """Keep a copy rounded to int16, where the screen then does twice the work per cycle."""
+        columns = self.X.shape[1]
+        wide = columns >= 16 and k >= 16 and self.count * self.work_per_row(k) > 4 * _BLOCK_WORK
+        if not (wide and PAIR_PRODUCT) or self.view.rounding or _is_mapped(self.X):
+            return
+        _, squares, longest = self.moments
+        # Far rows would leave too few bits for the others.
+        if not 0 < longest < 25 * squares / self.count:
+            return
+        packed = np.zeros((self.count, columns + columns % 2), np.int16)
+        scale = self.unit * 30_000 / math.sqrt(longest)
+        view = self.view._replace(source=packed.view(np.int32), scale=scale, rounding=columns**0.5)
+        for_ranges(lambda *span: round_rows(view, packed, *span), self.count, self.part_size())
+        self.view = view
+
+
+def _is_mapped(X: Any) -> bool:
+    """Whether the array is a view of a file, which may be far larger than memory."""
+    return isinstance(X, np.memmap) or (isinstance(X, np.ndarray) and _is_mapped(X.base))
+
+
+class DenseRun(LocalRun):
+    rows: DenseRows
+
+    def __init__(self, rows: DenseRows, centres: Floats) -> None:
+        self.block = rows.block_size(len(centres))
+        super().__init__(rows, centres, blocks=-(-rows.count // self.block))
+        self.view = rows.view
+        self.labels = np.zeros(rows.count, np.int32)
+        self.members = Members(self.labels, np.zeros(rows.count, np.float32))
+        self.panels = new_panels(self.view, len(centres))
+        self.fresh = True
+
+    def _sweep(self, tally: bool, pace: tuple[int, float, float]) -> tuple[int, float]:
+        state = self.view, self.panels, self.clusters, self.members
+
+        def sweep_block(block: int) -> tuple[int, float]:
+            stop = min((block + 1) * self.block, self.rows.count)
+            job = Sweep(block, block * self.block, stop, self.fresh, tally)
+            outcome = sweep(*state, scratch_for(self.panels), job, pace)
+            if math.isnan(outcome[1]):
+                raise NotFiniteError
+            return outcome
+
+        fill_panels(self.view, self.centres, self.panels)
+        outcomes = for_each(sweep_block, len(self.clusters.changes))
+        self.fresh = False
+        return outcomes[0]
+
+    def assign(self) -> None:
+        self._sweep(True, _ONLY_ASSIGN)
+
+    def advance(self, iterations: int, tolerance: float, stride: float) -> tuple[int, float]:
+        if len(self.clusters.changes) > 1:
+            return super().advance(iterations, tolerance, stride)
+        at_once = 1 + int(_CALL_WORK / self.rows.count / self.rows.work_per_row(len(self.centres)))
+        return self._sweep(True, (min(iterations, at_once), tolerance, stride))
+
+    def label(self) -> None:
+        if not self.fresh:
+            self.forget()
+        self._sweep(False, _ONLY_ASSIGN)
+
+    def forget(self) -> None:
+        super().forget()
+        self.clusters.drift[:] = 0
+        self.members.expiry[:] = 0
+        self.fresh = True
+
+    def _measure(self, errors: Floats) -> float:
+        view, centres, labels = self.view, self.centres, self.labels
+        parts = for_ranges(
+            lambda *span: fill_errors(view, centres, labels, errors, *span),
+            self.rows.count,
+            self.rows.part_size(),
+        )
+        return sum(parts)
+
+    def inertia(self) -> float:
+        return self._measure(_NO_ERRORS)
+
+    def errors(self) -> Floats:
+        errors = np.empty(self.rows.count)
+        self._measure(errors)
+        return errors
+
+    def leads(self) -> Floats:
+        return self.members.expiry

@@ -1,0 +1,170 @@
+"""What the k-means drivers need from data, whether it is dense, sparse or on other machines."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.kernels.centres import EXTRAS, Clusters, move_centres
+from covey.kernels.pool import for_ranges
+from covey.kernels.seeding import Trials
+
+Result = TypeVar("Result")
+
+UNWEIGHTED = np.empty(0)
+
+
+class NotFiniteError(ValueError):
+    """The rows hold NaN or infinity, or differ by more than float64 can square."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(message or "X contains NaN, infinity or values too far apart to compare.")
+
+
+class Rows(ABC):
+    """Weighted rows. Every distance that leaves this class is multiplied by `unit`."""
+
+    count: int
+    origin: Floats  # A typical row; sums are taken relative to it
+    unit: float
+    single: bool  # The rows are float32
+
+    @abstractmethod
+    def take(self, indices: Ints) -> Floats:
+        """Some rows, dense and float64."""
+
+    @abstractmethod
+    def map(self, task: Callable[["LocalRows", int], Result]) -> list[Result]:
+        """`task(part, its first row's number)` for each part, in order."""
+
+    @abstractmethod
+    def start(self, centres: Floats) -> "Run":
+        """A Lloyd run from a copy of these centres, with no row assigned yet."""
+
+    @cached_property
+    def moments(self) -> tuple[Floats, float, float]:
+        """About the origin: the rows' sum, and the sum and the largest of their squared lengths."""
+        sums, squares, longest = zip(*self.map(lambda part, _: part.survey()), strict=True)
+        if not math.isfinite(sum(squares)):
+            raise NotFiniteError
+        return sum(sums), sum(squares), max(longest)
+
+    def tolerance(self, relative: float) -> float:
+        """A tolerance on the centres' squared shift, given relative to the mean column variance."""
+        if relative == 0:
+            return 0.0
+        sums, squares, _ = self.moments
+        mean = sums * (self.unit / self.count)
+        return relative * max(0.0, squares / self.count - float(mean @ mean)) / len(mean)
+
+
+class LocalRows(Rows):
+    """Rows that this process can index."""
+
+    X: Any
+    weights: Floats  # Empty when all are 1
+
+    @abstractmethod
+    def survey(self) -> tuple[Floats, float, float]:
+        """`moments`, computed on this thread."""
+
+    @abstractmethod
+    def start(self, centres: Floats) -> "LocalRun": ...
+
+    @abstractmethod
+    def like(self, X: Any, weights: Floats) -> "LocalRows":
+        """Other rows with the same origin and unit."""
+
+    @abstractmethod
+    def try_candidates(self, candidates: Floats, trials: Trials, kept: int) -> None:
+        """Fill the trials, starting from the errors of the candidate `kept`."""
+
+    @abstractmethod
+    def part_size(self) -> int:
+        """How many rows one thread takes at a time."""
+
+    def expect_many_passes(self, k: int) -> None:
+        """A chance to spend time now on a form that is faster to read."""
+
+    def map(self, task: Callable[["LocalRows", int], Result]) -> list[Result]:
+        if self.count <= self.part_size():
+            return [task(self, 0)]
+        return for_ranges(
+            lambda start, stop: task(
+                self.like(self.X[start:stop], self.weights[start:stop]), start
+            ),
+            self.count,
+            self.part_size(),
+        )
+
+    def weigh(self, values: Floats) -> Floats:
+        """A value per row, times the row's weight."""
+        return values * self.weights if len(self.weights) else values
+
+
+class Run(ABC):
+    """Lloyd's algorithm in progress on some rows."""
+
+    labels: Any
+
+    def __init__(self, rows: Rows, centres: Floats, blocks: int) -> None:
+        k, width = len(centres), centres.shape[1] + EXTRAS
+        self.rows = rows
+        self.centres = centres.astype(np.float32 if rows.single else np.float64, order="C")
+        self.centres = self.centres.astype(np.float64, copy=False)
+        self.clusters = Clusters(
+            self.centres,
+            tallies=np.zeros((k, width)),
+            # The spare rows keep two threads off one cache line.
+            changes=np.zeros((blocks, k + (4 if blocks > 1 else 0), width)),
+            drift=np.zeros(k),
+            shifts=np.zeros(k),
+            origin=rows.origin,
+            unit=rows.unit,
+            single=rows.single,
+        )
+
+    @abstractmethod
+    def assign(self) -> None:
+        """Give every row its nearest centre, and bring the tallies or their changes up to date."""
+
+    @abstractmethod
+    def inertia(self) -> float:
+        """The weighted sum of squared distances to the assigned centres."""
+
+    def forget(self) -> None:
+        """Make the next assignment start afresh."""
+        self.clusters.tallies[:] = 0
+        self.clusters.changes[:] = 0
+
+    def advance(self, iterations: int, tolerance: float, stride: float) -> tuple[int, float]:
+        """Iterate from once to `iterations` times. Returns how often, and the last shift."""
+        self.assign()
+        return 1, move_centres(self.clusters, stride, False)
+
+    def totals(self) -> Floats:
+        """The tallies of the current assignment."""
+        return self.clusters.tallies + self.clusters.changes[:, : len(self.centres)].sum(axis=0)
+
+
+class LocalRun(Run):
+    """A run whose rows this process can index."""
+
+    rows: LocalRows
+    labels: Ints
+
+    @abstractmethod
+    def label(self) -> None:
+        """Assign the rows afresh, and tally nothing."""
+
+    @abstractmethod
+    def errors(self) -> Floats:
+        """Each row's squared distance to its centre."""
+
+    @abstractmethod
+    def leads(self) -> Floats:
+        """After `label`, about how much farther each row is from its second centre."""

@@ -1,0 +1,64 @@
+"""Starting centres: random rows, or greedy k-means++."""
+
+import math
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.clustering.kmeans.rows import LocalRows
+from covey.kernels.screen import TILE
+from covey.kernels.seeding import Trials, keep_best_and_draw
+
+_FAR = 1e36  # Stands for infinity, and stays finite in float32
+
+
+def random_centres(rows: LocalRows, k: int, rng: np.random.Generator) -> Floats:
+    """`k` different rows, drawn by weight."""
+    if not len(rows.weights):
+        return rows.take(rng.choice(rows.count, k, replace=False))
+    # The largest of these keys are a draw by weight, in which rows of no weight come last.
+    keys = rows.weights / (rng.exponential(size=rows.count) + 1e-300)
+    return rows.take(np.argpartition(-keys, k - 1)[:k])
+
+
+class Seeder:
+    """Adds centres where the error is large: each is the best of a few rows drawn by their error."""
+
+    def __init__(self, rows: LocalRows, k: int, rng: np.random.Generator) -> None:
+        self.rows, self.rng = rows, rng
+        padded = -(-rows.count // TILE) * TILE
+        candidates = 4 if 2 + math.log(k) < 5 else 8  # The screen scores four at a time.
+        self.trials = Trials(
+            errors=np.zeros((candidates, padded), np.float32),
+            totals=np.zeros((candidates, padded // TILE)),
+            weights=np.zeros(padded, np.float32),
+        )
+        weights = rows.weights / rows.weights.mean() if len(rows.weights) else 1
+        self.trials.weights[: rows.count] = weights
+
+    def seed(self, k: int) -> Floats:
+        """`k` centres from nothing."""
+        first = random_centres(self.rows, 1, self.rng)
+        self.trials.errors[0] = _FAR
+        self.rows.try_candidates(first.repeat(len(self.trials.errors), axis=0), self.trials, 0)
+        return np.concatenate([first, self._draw(k - 1)])
+
+    def extend(self, centres: Floats, errors: Floats, count: int) -> Floats:
+        """`count` more centres, given each row's squared distance to the present ones."""
+        errors_now, totals, weights = self.trials
+        errors_now[0, : len(errors)] = np.minimum(errors, _FAR)
+        totals[0] = np.add.reduceat(errors_now[0] * weights, np.arange(0, len(weights), TILE))
+        return np.concatenate([centres, self._draw(count)])
+
+    def _draw(self, count: int) -> Floats:
+        chances = self.rng.random((count + 1, len(self.trials.errors)))
+        # Stays the candidate if no error is left, so that a repeated centre is a row that counts.
+        drawn: Ints = np.full(chances.shape[1], self.trials.weights.argmax())
+        kept = keep_best_and_draw(self.trials, 1, chances[0], drawn)
+        centres = np.empty((count, len(self.rows.origin)))
+        for number in range(count):
+            candidates = self.rows.take(drawn)
+            self.rows.try_candidates(candidates, self.trials, kept)
+            kept = keep_best_and_draw(self.trials, len(drawn), chances[number + 1], drawn)
+            centres[number] = candidates[kept]
+        return centres

@@ -1,0 +1,84 @@
+"""Lloyd's update: move each centre to the mean of its rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.arrays import Floats
+from covey.kernels.jit import inline, kernel
+
+# A tally is a cluster's weighted sum of centred rows, followed by these three numbers.
+MASS = -3  # The rows' weight
+MEMBERS = -2  # How many of them have any weight
+TRAFFIC = -1  # How many joined or left since the centre last moved
+EXTRAS = 3
+
+HAS_EMPTY = -1.0
+
+
+class Clusters(NamedTuple):
+    """The state of one Lloyd run that does not grow with the rows."""
+
+    centres: Floats  # (k, d)
+    tallies: Floats  # (k, d + EXTRAS)
+    changes: Floats  # (blocks, k or more, d + EXTRAS), each block's unmerged part of the tallies
+    drift: Floats  # (k,), the most that the lead of a cluster's rows can have shrunk, in all
+    shifts: Floats  # (k,), how far each centre last moved
+    origin: Floats  # (d,)
+    unit: float
+    single: bool  # Centres are rounded to float32, as the data is
+
+
+@inline
+def _merge_changes(clusters: Clusters) -> int:
+    """Add the blocks' changes to the tallies, in block order. Returns how many are empty."""
+    empty = 0
+    for c in range(len(clusters.centres)):
+        tally = clusters.tallies[c]
+        for block in range(len(clusters.changes)):
+            change = clusters.changes[block, c]
+            if change[TRAFFIC]:
+                for j in range(len(tally)):
+                    tally[j] += change[j]
+                    change[j] = 0.0
+        empty += tally[MEMBERS] == 0
+    return empty
+
+
+@inline
+def _add_drift(clusters: Clusters) -> None:
+    """A lead shrinks by at most the own centre's shift plus the largest other shift."""
+    largest = second = 0.0
+    for shift in clusters.shifts:
+        second = max(second, min(largest, shift))
+        largest = max(largest, shift)
+    for c in range(len(clusters.shifts)):
+        own = clusters.shifts[c]
+        clusters.drift[c] += own + (second if own == largest else largest)
+
+
+@kernel
+def move_centres(clusters: Clusters, stride: float, allow_empty: bool) -> float:
+    """Move the centres, and return the sum of their squared shifts, or HAS_EMPTY.
+
+    A `stride` from 1 to 2 overshoots the mean while rows still change hands. That never raises
+    the inertia, and it halves the slow crawl through overlapping clusters.
+    """
+    if _merge_changes(clusters) and not allow_empty:
+        return HAS_EMPTY
+    moved = 0.0
+    for c in range(len(clusters.centres)):
+        centre, tally, square = clusters.centres[c], clusters.tallies[c], 0.0
+        beyond, mass = stride - 1 if tally[TRAFFIC] else 0.0, tally[MASS]
+        for j in range(len(centre) if tally[MEMBERS] else 0):
+            mean = clusters.origin[j] + tally[j] / mass
+            mean += beyond * (mean - centre[j])
+            if clusters.single:
+                mean = np.float64(np.float32(mean))
+            square += ((mean - centre[j]) * clusters.unit) ** 2
+            centre[j] = mean
+        tally[TRAFFIC] = 0.0
+        clusters.shifts[c] = np.sqrt(square)
+        moved += square
+    _add_drift(clusters)
+    return moved

@@ -1,0 +1,119 @@
+"""Rough distances from a tile of rows to every centre, with a bound on their error.
+
+A score is `|c|^2 / 2 - x.c`, so a squared distance is `|x|^2 + 2 * score`. Scores are computed in
+32-bit words, which is fast; whoever needs an exact answer rechecks the close calls in float64.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.kernels.host import LANES32
+from covey.kernels.jit import inline, kernel
+from covey.kernels.lanes import load, splat, store, zeros_for
+from covey.kernels.words import add_product, as_floats, gather
+
+TILE = 2 * LANES32  # Rows scored together
+PANEL = 4  # Centres scored together
+QUEUE = 1024  # Rows whose bounds are checked together
+INT16_REACH = 32_700.0  # The longest row or centre whose dot products fit an int32
+
+
+class View(NamedTuple):
+    """Dense rows, and the form in which the screen reads them."""
+
+    X: Floats  # (n, d), read-only
+    weights: Floats  # (n,), or empty when all are 1
+    source: Any  # X itself, or its rows rounded to int16 pairs, (n, words) int32
+    origin: Floats  # (d,), subtracted first so that an offset costs no precision
+    unit: float  # A power of two that brings exact distances near 1, against overflow
+    scale: float  # What the screen multiplies rows by
+    rounding: float  # How far int16 rounding can move a scaled distance; 0 for floats
+
+
+class Panels(NamedTuple):
+    """Negated centres in the order that the screen reads them."""
+
+    words: Any  # (k / PANEL, words, PANEL)
+    values: Any  # The same memory, (k / PANEL, words, PANEL, columns per word)
+    half_norms: Floats  # (k padded,), infinite for padding
+    margin: Floats  # (1,), the view's rounding, or infinity if a centre is out of reach
+
+
+class Scratch(NamedTuple):
+    """One thread's working space."""
+
+    rows: Ints  # (QUEUE + 2 * TILE,), the rows to score
+    tile: Any  # (words, TILE)
+    norms: Floats  # (TILE,), each row's squared length
+    scores: Floats  # (k padded, TILE)
+    ranks: Floats  # (3, TILE): nearest centre, lead over the next, and score to recheck up to
+
+
+@kernel
+def fill_panels(view: View, centres: Floats, panels: Panels) -> None:
+    """Lay the centres out for the screen."""
+    packed = view.rounding > 0
+    panels.margin[0] = view.rounding
+    for c in range(len(centres)):
+        norm = 0.0
+        for j in range(centres.shape[1]):
+            value = (centres[c, j] - view.origin[j]) * view.scale
+            if packed:
+                value = np.rint(value)
+            panels.values[c >> 2, j >> packed, c & 3, j & packed] = -value
+            norm += value * value
+        panels.half_norms[c] = norm / 2
+        if norm > (INT16_REACH**2 if packed else 1e36):
+            panels.margin[0] = np.inf
+
+
+@inline
+def float_error(view: View) -> Any:
+    """Rounding moves a squared distance `s` by less than this times `8 |x|^2 + 2 s`."""
+    return np.float32((view.X.shape[1] + 8) * 2.0**-24)
+
+
+@inline
+def _fill_tile(view: View, scratch: Scratch, first: int) -> None:
+    tile = scratch.tile
+    for lane in range(0, TILE, LANES32):
+        norms = zeros_for(tile)
+        for j in range(len(tile)):
+            x = gather(view.source, scratch.rows, first + lane, j, view.origin[j], view.scale)
+            store(tile, j * TILE + lane, x)
+            norms = add_product(norms, x, x)
+        store(scratch.norms, lane, as_floats(norms))
+
+
+@inline
+def _add_column(sums: Any, low: Any, high: Any, word: Any) -> Any:
+    centre = splat(word)
+    return add_product(sums[0], low, centre), add_product(sums[1], high, centre)
+
+
+@inline
+def _store_scores(scores: Floats, c: int, sums: Any, half_norm: Any) -> None:
+    store(scores, c * TILE, as_floats(sums[0]) + splat(half_norm))
+    store(scores, c * TILE + LANES32, as_floats(sums[1]) + splat(half_norm))
+
+
+@inline
+def score_tile(view: View, panels: Panels, scratch: Scratch, first: int) -> None:
+    """Fill `scratch.norms` and `scratch.scores` for the rows `scratch.rows[first:][:TILE]`."""
+    _fill_tile(view, scratch, first)
+    tile, words, scores, half_norms = scratch.tile, panels.words, scratch.scores, panels.half_norms
+    for p in range(len(words)):
+        a = b = c = d = (zeros_for(tile), zeros_for(tile))
+        for j in range(len(tile)):
+            low, high = load(tile, j * TILE), load(tile, j * TILE + LANES32)
+            a = _add_column(a, low, high, words[p, j, 0])
+            b = _add_column(b, low, high, words[p, j, 1])
+            c = _add_column(c, low, high, words[p, j, 2])
+            d = _add_column(d, low, high, words[p, j, 3])
+        at = p * PANEL
+        _store_scores(scores, at, a, half_norms[at])
+        _store_scores(scores, at + 1, b, half_norms[at + 1])
+        _store_scores(scores, at + 2, c, half_norms[at + 2])
+        _store_scores(scores, at + 3, d, half_norms[at + 3])
