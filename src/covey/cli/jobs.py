@@ -1,0 +1,102 @@
+"""What each command does: call the library, show progress, and hand over the result."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import covey
+from covey.cli.console import note, reporting_faults, showing_progress
+from covey.decisions import Decision
+from covey.progress import announce
+from covey.report.destination import check_file, check_folder, write_file
+
+if TYPE_CHECKING:
+    from covey.segmentation.result import Segmentation
+
+Options = dict[str, Any]
+
+
+def deliver(
+    work: "Callable[[], Segmentation]", out: Path | None, force: bool, excel: bool, json: bool
+) -> None:
+    """Do the work, save the run, and print it."""
+    with reporting_faults(), showing_progress():
+        if out:
+            check_folder(out, force=force)
+        run = work()
+        from covey.cli.results import print_run
+        from covey.report.folder import save_run
+
+        folder = save_run(run, out, force=force, excel=excel)
+    note(run.decisions)
+    if json:
+        note([f"Saved the run in {folder}"])
+        _print_utf8((folder / "summary.json").read_text(encoding="utf-8"))
+    else:
+        print_run(run, folder)
+
+
+def segment(files: list[str], options: Options) -> "Segmentation":
+    return covey.segment(_source(files), **options).segmentation
+
+
+def assign(run: Path, files: list[str], options: Options) -> "Segmentation":
+    return covey.assign(run, _source(files), **options).segmentation
+
+
+def demo(customers: int, keep: Path | None, force: bool) -> "Segmentation":
+    """Segment a synthetic log, by way of a CSV file, as any export would be."""
+    from covey.cli.synthetic import synthetic_log
+    from covey.segmentation.result import Request
+
+    if keep:
+        check_file(keep, [], force=force)
+    made_up = Decision(f"Made up a log of {customers:,} customers", "this is synthetic demo data")
+    announce("Making a synthetic log")
+    with TemporaryDirectory(prefix="covey-demo-") as scratch:
+        log = keep or Path(scratch, "orders.csv")
+        write_file(log, synthetic_log(customers).write_csv)
+        run = segment([str(log)], {})
+    request = Request("demo", (keep,) if keep else (), {"customers": customers})
+    return replace(run, request=request, decisions=(made_up, *run.decisions))
+
+
+def rfm(files: list[str], options: Options, out: Path | None, force: bool) -> None:
+    from covey.report.spreadsheet import write_csv
+    from covey.segmentation.population import measure_log
+
+    with reporting_faults(), showing_progress():
+        if out:
+            check_file(out, [Path(file) for file in files], force=force)
+        customers = measure_log(_source(files), options)
+        if out:
+            announce(f"Writing {out}")
+            parquet = out.suffix.lower() == ".parquet"
+            write_file(
+                out, customers.rfm.write_parquet if parquet else partial(write_csv, customers.rfm)
+            )
+    note(customers.decisions)
+    if not out:
+        write_csv(customers.rfm, sys.stdout.buffer)
+
+
+def sql(run: Path, table: str, dialect: str | None) -> None:
+    from covey.report.sql import segment_query
+    from covey.segmentation.storage import load_model
+
+    with reporting_faults():
+        _print_utf8(segment_query(load_model(run), table, dialect) + "\n")
+
+
+def _source(files: list[str]) -> str | list[str]:
+    return files[0] if len(files) == 1 else files
+
+
+def _print_utf8(text: str) -> None:
+    """For output that a program will read, and that must not depend on the locale."""
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()

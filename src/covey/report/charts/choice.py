@@ -1,0 +1,78 @@
+"""Why this many segments: the curves over k, the silhouettes, and DBSCAN's radius."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from covey.evaluation.findings import KDistances
+from covey.report.charts.style import FONT_SIZE, frame, number_axis, title, write
+from covey.report.palette import INK, MUTED, NEUTRAL, segment_colour
+from covey.report.selection import Selection
+from covey.report.text import score
+
+_K_LABEL = "Number of segments (k)"
+_OUTLINE_POINTS = 60
+
+
+def draw_elbow(ax: Axes, candidates: Sequence[Any], chosen: int | None, elbow: int | None) -> None:
+    """Candidates need only `k` and `inertia`."""
+    frame(ax, _K_LABEL, "Inertia")
+    marks = {elbow: "elbow", chosen: "elbow, chosen" if elbow == chosen else "chosen"}
+    _curve(ax, {candidate.k: candidate.inertia for candidate in candidates}, marks)
+
+
+def draw_silhouette_by_k(ax: Axes, candidates: Sequence[Any], chosen: int | None) -> None:
+    """Candidates need only `k` and `silhouette`."""
+    frame(ax, _K_LABEL, "Mean silhouette")
+    _curve(ax, {c.k: c.silhouette for c in candidates}, {chosen: "chosen"} if chosen else {})
+
+
+def _curve(ax: Axes, values: dict[int, float], marks: dict[int | None, str]) -> None:
+    ax.plot(list(values), list(values.values()), "o-", color=MUTED, lw=1.4, ms=4)
+    number_axis(ax.xaxis, 10, integer=True)
+    number_axis(ax.yaxis)
+    ax.margins(x=0.08, y=0.25)
+    ax.update_datalim([(min(values), 0)])
+    ax.set_ylim(bottom=min(0, *values.values()))
+    for k, text in marks.items():
+        if k in values:
+            chosen = "chosen" in text
+            ax.plot(k, values[k], "o", ms=9, mec=INK, mfc=INK if chosen else "white")
+            offset = (0, 9 if chosen else -17)
+            ax.annotate(
+                text,
+                (k, values[k]),
+                offset,
+                textcoords="offset points",
+                ha="center",
+                color=INK,
+                fontsize=FONT_SIZE,
+            )
+
+
+def draw_silhouettes(ax: Axes, shown: Selection) -> None:
+    """One band per segment, its members sorted from the best fit down."""
+    frame(ax, "Silhouette of each member", grid="x")
+    fit, lowest = shown.run.fit[shown.rows], 0.0
+    for row, (position, segment) in enumerate(shown.filled.items()):
+        depth = np.linspace(0, 1, _OUTLINE_POINTS)
+        outline = np.quantile(np.nan_to_num(fit[shown.members[position]]), 1 - depth)
+        colour = segment_colour(segment.colour)
+        ax.fill_betweenx(row + 0.44 + depth / 2, outline, color=colour, lw=0)
+        beside = ax.get_yaxis_transform()
+        write(ax, 0, row + 0.24, title(segment, 42), transform=beside)
+        write(ax, 1, row + 0.24, score(segment.silhouette), transform=beside, ha="right")
+        lowest = min(lowest, outline[-1])
+    ax.set(xlim=(lowest - 0.02, 1), ylim=(len(shown.filled) + 0.1, 0), yticks=[])
+    number_axis(ax.xaxis, 6)
+
+
+def draw_k_distances(ax: Axes, curve: KDistances) -> None:
+    frame(ax, "Share of rows (%)", f"Radius that holds {curve.min_samples} rows")
+    shares = np.linspace(0, 100, 201)
+    ax.plot(shares, np.percentile(curve.distances, shares), color=MUTED, lw=1.6)
+    ax.axhline(curve.eps, color=NEUTRAL, ls="--", lw=1)
+    write(ax, 0, curve.eps, f"eps = {curve.eps:.3g}", va="bottom")
+    number_axis(ax.yaxis)

@@ -1,0 +1,136 @@
+"""Rows flowing between two groupings: as k grows, and from one run to the next."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
+from matplotlib.path import Path
+
+from covey.arrays import Floats, Ints
+from covey.evaluation.findings import Alternative
+from covey.report.charts.style import frame, title, write
+from covey.report.palette import NEUTRAL, segment_colour
+from covey.report.selection import MOST_SEGMENTS, Selection
+from covey.segmentation.findings import Movers
+
+_MOST_STEPS = 6
+_MOST_RIBBONS = 120  # Between two columns. The thinner ones could not be seen.
+_CURVE, _LINE = [Path.CURVE4] * 3, [Path.LINETO]
+
+
+@dataclass(frozen=True)
+class _Column:
+    """Groups stacked from 0 to 1, with gaps."""
+
+    x: int
+    shares: Floats
+    colours: Sequence[str]
+    gaps: float  # The part of the height that the gaps take
+
+    @property
+    def heights(self) -> Floats:
+        return self.shares * (1 - self.gaps)
+
+    @property
+    def tops(self) -> Floats:
+        return np.cumsum(self.heights + self.gaps / len(self.shares)) - self.heights
+
+    def draw(self, ax: Axes) -> None:
+        x = np.full(len(self.shares), self.x)
+        ax.vlines(x, self.tops, self.tops + self.heights, self.colours, linewidth=8)
+
+
+def _ribbons(
+    ax: Axes, left: _Column, right: _Column, shares: Floats, colours: Sequence[str]
+) -> None:
+    """`shares[i, j]` of all rows go from group i on the left to j on the right, in `colours[i]`."""
+    widths = shares * (1 - left.gaps)
+    starts = left.tops[:, None] + widths.cumsum(axis=1) - widths
+    ends = right.tops + widths.cumsum(axis=0) - widths
+    widest = np.argsort(-widths, axis=None, kind="stable")[:_MOST_RIBBONS]
+    pairs = [
+        pair for pair in zip(*np.unravel_index(widest, widths.shape), strict=True) if widths[pair]
+    ]
+    x = [left.x, left.x + 0.5, left.x + 0.5, right.x]
+    paths = []
+    for pair in pairs:
+        top = np.repeat([starts[pair], ends[pair]], 2)
+        outline = np.column_stack([x + x[::-1], np.append(top, top[::-1] + widths[pair])])
+        paths.append(Path(outline, [Path.MOVETO, *_CURVE, *_LINE, *_CURVE]))
+    fills = [colours[i] for i, _ in pairs]
+    ribbons = PathCollection(paths, facecolors=fills, alpha=0.3, linewidths=0)
+    ribbons.set_transform(ax.transData)
+    ax.add_collection(ribbons, autolim=False)
+
+
+def _shares(first: Ints, second: Ints) -> Floats:
+    counts = np.zeros((first.max() + 1, second.max() + 1))
+    np.add.at(counts, (first, second), 1)
+    return counts / len(first)
+
+
+def split_steps(candidates: Sequence[Alternative], k: int) -> list[Alternative]:
+    """The few candidates nearest to `k`."""
+    small = (candidate for candidate in candidates if candidate.k <= MOST_SEGMENTS)
+    nearest = sorted(small, key=lambda candidate: abs(candidate.k - k))[:_MOST_STEPS]
+    return sorted(nearest, key=lambda candidate: candidate.k)
+
+
+def draw_splits(ax: Axes, shown: Selection, steps: Sequence[Alternative]) -> None:
+    """Each group takes the colour of the final segment that holds most of it."""
+    final = shown.run.positions[shown.rows] + 1
+    palette = [NEUTRAL, *(segment_colour(segment.colour) for segment in shown.run.segments)]
+    layers = []
+    for x, step in enumerate(steps):
+        labels = np.unique(step.labels[shown.rows], return_inverse=True)[1]
+        # Sorting groups by where their rows end up keeps the ribbons from crossing.
+        order = np.argsort(np.bincount(labels, final) / np.bincount(labels), kind="stable")
+        labels = np.argsort(order)[labels]
+        overlap = _shares(labels, final)
+        colours = [palette[i] for i in overlap.argmax(axis=1)]
+        layers.append((_Column(x, overlap.sum(axis=1), colours, 0.16), labels))
+    for (left, before), (right, after) in pairwise(layers):
+        _ribbons(ax, left, right, _shares(before, after), left.colours)
+    for column, _ in layers:
+        column.draw(ax)
+    _finish(ax, [str(step.k) for step in steps], "Number of segments (k)")
+
+
+def draw_migration(ax: Axes, shown: Selection, movers: Movers) -> None:
+    """From the saved run on the left to now on the right."""
+    groups = {s.number: (title(s, 22), segment_colour(s.colour)) for s in shown.segments.values()}
+    other = "Other" if len(shown.segments) < len(shown.run.segments) else "Noise"
+    place = defaultdict(lambda: len(groups), {number: i for i, number in enumerate(groups)})
+    counts = np.zeros((len(groups) + 2,) * 2)
+    for before, after, rows in movers.flows:
+        counts[tuple(-1 if side is None else place[side] for side in (before, after))] += rows
+    columns = []
+    for x, absent in enumerate(("New", "Gone")):
+        sizes = counts.sum(axis=1 - x)
+        looks = [*groups.values(), (other, NEUTRAL), (absent, NEUTRAL)]
+        names, colours = zip(
+            *(look for look, n in zip(looks, sizes, strict=True) if n), strict=True
+        )
+        columns.append(_Column(x, sizes[sizes > 0] / counts.sum(), colours, 0.42))
+        _name_groups(ax, columns[-1], names)
+    shares = counts[counts.any(axis=1)][:, counts.any(axis=0)] / counts.sum()
+    _ribbons(ax, columns[0], columns[1], shares, columns[0].colours)
+    _finish(ax, ["Before", "Now"])
+
+
+def _name_groups(ax: Axes, column: _Column, names: Sequence[str]) -> None:
+    column.draw(ax)
+    x, side = (0.97, "right") if column.x else (0.03, "left")
+    for name, middle in zip(names, column.tops + column.heights / 2, strict=True):
+        write(ax, x, middle, name, ha=side)
+
+
+def _finish(ax: Axes, ticks: Sequence[str], label: str = "") -> None:
+    frame(ax, label, grid=None)
+    ax.spines["bottom"].set_visible(False)
+    ax.set_xticks(range(len(ticks)), ticks)
+    ax.set(xlim=np.array([-0.03, 1.03]) * (len(ticks) - 1), ylim=(1.03, 0), yticks=[])

@@ -1,0 +1,51 @@
+"""How the segments differ: the heatmap, and each feature's spread."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+
+from covey.features.preparation import NumberFeature
+from covey.report.charts.style import TEXT, frame, title, unit_axis, write
+from covey.report.grids import profile_grid
+from covey.report.palette import INK, segment_colour
+from covey.report.selection import Selection
+from covey.report.text import feature_label, shortened
+
+
+def draw_profile(ax: Axes, shown: Selection) -> None:
+    """The report's heatmap, which the page itself sets as a table so that its text can wrap."""
+    grid = profile_grid(shown)
+    ax.imshow(
+        [[to_rgb(cell.fill or "w") for cell in row.cells] for row in grid.rows], aspect="auto"
+    )
+    for y, row in enumerate(grid.rows):
+        for x, cell in enumerate(row.cells):
+            write(ax, x, y, cell.text, ha="center", fontsize=9)
+    columns = [shortened(column, 28) for column in grid.columns]
+    rows = [title(row.segment, 36) if row.segment else row.label for row in grid.rows]
+    ax.set_xticks(range(len(columns)), columns, rotation=30, ha="right", **TEXT)
+    ax.set_yticks(range(len(rows)), rows, **TEXT)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+
+
+def draw_distribution(ax: Axes, shown: Selection, feature: NumberFeature) -> None:
+    """For each segment the median, the middle half as a bar, and 5% to 95% as a line."""
+    frame(ax, feature_label(shown.run.model, feature.column), grid="x")
+    values, index = shown.values(feature), shown.run.model.preparation.numbers.index(feature)
+    spans, colours = [], []
+    for row, (position, segment) in enumerate(shown.filled.items()):
+        write(ax, 0, row + 0.25, title(segment), transform=ax.get_yaxis_transform())
+        own, number = values[shown.members[position]], segment.profile.numbers[index]
+        if not np.isnan(own).all():
+            low, high = np.nanquantile(own, [0.05, 0.95], method="nearest")
+            quartiles = (number.lower_quartile, number.median, number.upper_quartile)
+            spans.append((row + 0.68, low, *quartiles, high))
+            colours.append(segment_colour(segment.colour))
+    if spans:
+        y, low, lower, median, upper, high = np.transpose(spans)
+        unit_axis(ax, "x", feature, np.append(low, high))
+        ax.hlines(y, low, high, colours, linewidth=1.5)
+        ax.hlines(y, lower, upper, colours, linewidth=9, capstyle="round")
+        ax.plot(median, y, "o", ms=5.5, mfc="white", mec=INK, mew=0.8)
+    ax.set(ylim=(len(shown.filled) + 0.1, 0), yticks=[])

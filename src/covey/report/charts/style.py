@@ -1,0 +1,90 @@
+"""The look that all charts share, set on the axes so that the caller's settings stay untouched."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import MaxNLocator
+
+from covey.arrays import Floats
+from covey.features.preparation import NumberFeature
+from covey.report.palette import INK, MUTED, NEUTRAL, RULE, ink_on, segment_colour
+from covey.report.text import shortened
+from covey.segmentation.findings import Segment
+
+FONT_SIZE = 11
+# Without the last two, a pair of dollar signs in a user's header would be typeset as a formula.
+TEXT: dict[str, Any] = {"fontsize": FONT_SIZE, "parse_math": False, "usetex": False}
+
+
+def frame(ax: Axes, x: str = "", y: str = "", grid: str | None = "y") -> None:
+    """Label the axes and strip them of all but a baseline and a faint grid."""
+    ax.spines[["top", "right", "left"]].set_visible(False)
+    ax.spines["bottom"].set_color(NEUTRAL)
+    ax.tick_params(length=0, pad=5, labelsize=FONT_SIZE, labelcolor=MUTED)
+    ax.set_axisbelow(True)
+    if grid:
+        getattr(ax, f"{grid}axis").grid(True, color=RULE, linewidth=0.8)
+    ax.set_xlabel(shortened(x, 52), color=INK, **TEXT)
+    ax.set_ylabel(shortened(y, 40), color=INK, **TEXT)
+
+
+def write(ax: Axes, x: float, y: float, text: str, **style: Any) -> None:
+    ax.text(x, y, text, **{"color": INK, "va": "center", **TEXT, **style})
+
+
+def title(segment: Segment, width: int = 46) -> str:
+    return shortened(f"{segment.number} · {segment.name}", width)
+
+
+def badge(ax: Axes, x: float, y: float, segment: Segment) -> None:
+    """The segment's number on a disc of its colour."""
+    colour = segment_colour(segment.colour)
+    ax.plot(x, y, "o", ms=19, mfc=colour, mec="white", mew=1.6, zorder=4, clip_on=False)
+    number = str(segment.number)
+    write(ax, x, y, number, ha="center", va="center_baseline", color=ink_on(colour), zorder=4)
+
+
+def number_axis(axis: Axis, ticks: int = 4, integer: bool = False) -> None:
+    axis.set_major_locator(MaxNLocator(ticks, integer=integer, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(_tick_text)
+
+
+def unit_axis(ax: Axes, name: str, feature: NumberFeature, values: Floats) -> None:
+    """Span `values` in the user's units, on a root scale if the feature was clustered on one."""
+    axis = getattr(ax, f"{name}axis")
+    low, high = np.nanmin(values), np.nanmax(values)
+    number_axis(axis, integer=bool(np.all(values % 1 == 0)))
+    if not feature.roots or low == high:
+        return
+    origin, power = min(feature.low or 0.0, low), 2**feature.roots
+
+    def squeeze(value: Floats) -> Floats:
+        return np.sign(value - origin) * np.abs(value - origin) ** (1 / power)
+
+    def stretch(place: Floats) -> Floats:
+        return np.sign(place) * np.abs(place) ** power + origin
+
+    getattr(ax, f"set_{name}scale")("function", functions=(squeeze, stretch))
+    axis.set_ticks(_round_ticks(stretch(np.linspace(squeeze(low), squeeze(high), 9)[::2]), squeeze))
+    axis.set_major_formatter(_tick_text)
+
+
+def _round_ticks(places: Floats, squeeze: Any) -> list[float]:
+    """Near each place, the roundest number that is still close to it on the page."""
+    slack = (squeeze(places[1]) - squeeze(places[0])) / 4
+    ticks = set()
+    for place in places:
+        roundings = (0.0, *(float(f"{place:.{digits}g}") for digits in range(1, 18)))
+        ticks.add(next(r for r in roundings if abs(squeeze(r) - squeeze(place)) <= slack))
+    return sorted(ticks)
+
+
+def _tick_text(value: float, _: object = None) -> str:
+    if abs(value) >= 1e15:
+        return f"{value:.3g}"
+    for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= max(size, 1e4):
+            return f"{value / size:.8g}{suffix}"
+    return f"{value:z.8g}"

@@ -1,0 +1,163 @@
+"""Where a run may go, and how it takes an earlier run's place without harming anything else."""
+
+import itertools
+import os
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from covey.errors import FileError
+from covey.report.staging import exchange, flush, staging
+
+# The names of the files that Covey wrote, one a line. No other file is ever replaced or removed.
+MANIFEST = "covey-files.txt"
+_FRESH_NAME = "covey-run"
+
+Writer = Callable[[Path], None]
+
+
+def check_folder(folder: Path, *, force: bool) -> None:
+    """Refuse a folder that a run cannot go to. Cheap, so worth asking before the work starts."""
+    if not os.path.lexists(folder):
+        return
+    if not os.access(folder, os.R_OK | os.W_OK) or not folder.is_dir():
+        raise FileError(f"{folder} is not a folder that can be written. Choose another --out.")
+    if not force and any(folder.iterdir()):
+        holds = "an earlier run" if own_files(folder) else "other files"
+        raise FileError(
+            f"{folder} already holds {holds}. Choose another --out, or add --force, "
+            "which replaces only the files that Covey wrote."
+        )
+
+
+def check_file(path: Path, inputs: Sequence[Path], *, force: bool) -> None:
+    """Refuse to write a single file over an input, or over anything else without `force`."""
+    _protect(inputs, [path])
+    if os.path.lexists(path) and not path.is_file():
+        raise FileError(f"{path} is not an ordinary file. Name a file with --out.")
+    if path.exists() and not force:
+        raise FileError(f"{path} already exists. Choose another --out, or add --force.")
+
+
+def write_file(path: Path, write: Writer) -> None:
+    """Call `write` on a hidden file, then give that file its name."""
+    target = path.resolve()
+    with staging(path, target.parent) as stage:
+        write(stage / target.name)
+        flush(stage / target.name)
+        (stage / target.name).replace(target)
+
+
+def write_folder(folder: Path | None, write: Writer, inputs: Sequence[Path], force: bool) -> Path:
+    """Call `write` on a hidden folder, then make that the run. With no `folder`, find a name."""
+    if folder is None:
+        with staging(Path(_FRESH_NAME), Path.cwd()) as stage:
+            _fill(stage, write)
+            return _take_fresh_name(stage)
+    check_folder(folder, force=force)
+    target = folder.resolve()
+    with staging(folder, target if _is_fixed(target) else target.parent) as stage:
+        _fill(stage, write)
+        check_folder(folder, force=force)  # Another run may have finished meanwhile.
+        if target.exists():
+            _replace_run(stage, target, inputs)
+        else:
+            stage.rename(target)
+    return folder
+
+
+def _fill(stage: Path, write: Writer) -> None:
+    write(stage)
+    files = (path.relative_to(stage).as_posix() for path in stage.rglob("*") if path.is_file())
+    (stage / MANIFEST).write_text(_lines([*files, MANIFEST]), encoding="utf-8")
+
+
+def _lines(names: Iterable[str]) -> str:
+    return "".join(f"{name}\n" for name in sorted(names))
+
+
+def own_files(folder: Path) -> set[str]:
+    if not (folder / MANIFEST).is_file():
+        return set()
+    names = (folder / MANIFEST).read_text(encoding="utf-8", errors="replace").splitlines()
+    # Runs are passed around, so a listed name that leads out of the folder counts for nothing.
+    root = folder.resolve()
+    return {
+        name
+        for name in names
+        if os.path.isfile(root / name) and root in (root / name).resolve().parents  # noqa: PTH113
+    }
+
+
+def _take_fresh_name(stage: Path) -> Path:
+    numbered = (f"{_FRESH_NAME}-{number}" for number in itertools.count(2))
+    names = itertools.chain([_FRESH_NAME], numbered)
+    while True:
+        folder = Path(next(name for name in names if not os.path.lexists(name)))
+        try:
+            return stage.rename(folder)
+        except OSError:
+            if not folder.exists():  # Otherwise another run has just taken the name.
+                raise
+
+
+def _is_fixed(folder: Path) -> bool:
+    """Whether the folder itself must stay where it is, so that only its files can change."""
+    return folder.exists() and (
+        os.path.ismount(folder)
+        or Path.cwd().is_relative_to(folder)
+        or not os.access(folder.parent, os.W_OK)
+    )
+
+
+def _protect(inputs: Sequence[Path], outputs: Iterable[Path]) -> None:
+    for output, source in itertools.product(outputs, inputs):
+        if output.exists() and source.exists() and output.samefile(source):
+            raise FileError(f"{source} is an input and would be replaced. Choose another --out.")
+
+
+def _replace_run(stage: Path, folder: Path, inputs: Sequence[Path]) -> None:
+    old, new = own_files(folder), own_files(stage)
+    _protect(inputs, [folder / name for name in old | new])
+    for name in sorted(new - old):
+        if os.path.lexists(folder / name):
+            raise FileError(
+                f"{folder / name} is in the way, and Covey did not write it. "
+                "Move it, or choose another --out."
+            )
+    for name in new:
+        flush(stage / name)
+    # A folder of someone's own files, with no run in it, is only ever added to.
+    swappable = not _is_fixed(folder) and (old or not any(folder.iterdir()))
+    if not (swappable and _link_others(folder, stage, old) and exchange(stage, folder)):
+        _move_files(stage, folder, old, new)
+
+
+def _link_others(folder: Path, stage: Path, own: set[str]) -> bool:
+    """Give the files that are not Covey's a second name in `stage`. False if that cannot be."""
+
+    def owned(parent: str, names: list[str]) -> list[str]:
+        return [n for n in names if Path(parent, n).relative_to(folder).as_posix() in own]
+
+    try:
+        shutil.copytree(
+            folder, stage, symlinks=True, ignore=owned, copy_function=os.link, dirs_exist_ok=True
+        )
+    except OSError:
+        return False
+    return True
+
+
+def _move_files(stage: Path, folder: Path, old: set[str], new: set[str]) -> None:
+    """One rename per file. The manifest covers both runs meanwhile, so --force can always mend."""
+    for name in new:
+        (folder / name).parent.mkdir(exist_ok=True)
+    (stage / "both").write_text(_lines(old | new), encoding="utf-8")
+    (stage / "both").replace(folder / MANIFEST)
+    for name in sorted(new - {MANIFEST}):
+        (stage / name).replace(folder / name)
+    for name in old - new:
+        with suppress(FileNotFoundError):
+            (folder / name).unlink()
+    (stage / MANIFEST).replace(folder / MANIFEST)

@@ -1,0 +1,153 @@
+"""Which charts a run's report has, each with its heading and the words that explain it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from markupsafe import Markup
+from matplotlib.axes import Axes
+
+from covey.evaluation.findings import Grouping
+from covey.report.charts import choice, flows, maps, profile, tree
+from covey.report.charts.svg import Canvas, render_svg
+from covey.report.selection import Selection
+from covey.report.text import feature_label, member, number, score, shortened
+
+_MOST_DISTRIBUTIONS = 6
+_MAP = Canvas(height=300, top=22)
+
+
+@dataclass(frozen=True)
+class Chart:
+    heading: str
+    caption: str
+    alt: str  # What the chart shows, for those who cannot see it
+    draw: Callable[[Axes], None]
+    canvas: Canvas
+
+    def svg(self, name: str) -> Markup:
+        return render_svg(self.draw, self.canvas, name, shortened(self.alt, 1200))
+
+
+def _rows_canvas(shown: Selection) -> Canvas:
+    return Canvas(height=48 + 38 * len(shown.filled), left=10, right=20, top=2)
+
+
+def distribution_charts(shown: Selection) -> Iterator[Chart]:
+    model = shown.run.model
+    for feature in shown.measures(_MOST_DISTRIBUTIONS):
+        index, label = (
+            model.preparation.numbers.index(feature),
+            feature_label(model, feature.column),
+        )
+        medians = (
+            f"{s.name}: {number(s.profile.numbers[index].median)}" for s in shown.filled.values()
+        )
+        yield Chart(
+            label,
+            "The scale is compressed at the high end." if feature.roots else "",
+            f"The spread of {label} in each segment. Medians: {'; '.join(medians)}.",
+            partial(profile.draw_distribution, shown=shown, feature=feature),
+            _rows_canvas(shown),
+        )
+
+
+def map_charts(shown: Selection) -> Iterator[Chart]:
+    model, features = shown.run.model, maps.map_features(shown)
+    alt = f"A map of {member(model)}s as points, coloured by segment"
+    if features:
+        names = " and ".join(feature_label(model, feature.column) for feature in features)
+        capped = any(feature.high is not None for feature in features)
+        yield Chart(
+            names,
+            "In your own units."
+            + (" The most extreme values are drawn at the edge." if capped else "")
+            + (" Height means nothing: it only spreads the points." if len(features) == 1 else ""),
+            f"{alt}, by {names}.",
+            partial(maps.draw_map, shown=shown),
+            _MAP,
+        )
+    if maps.needs_projection(shown):
+        yield Chart(
+            "All features at once",
+            "Projected onto the two directions in which the data spreads most (principal "
+            "components). Segments that overlap here may be apart in other directions.",
+            f"{alt}, projected onto two principal components.",
+            partial(maps.draw_projection, shown=shown),
+            Canvas(height=300, left=44, top=22),
+        )
+
+
+def choice_charts(shown: Selection, grouping: Grouping) -> Iterator[Chart]:
+    """Across the numbers of segments that k-means tried."""
+    candidates = grouping.candidates
+    chosen = grouping.k if grouping.method == "kmeans" else None
+    if len(candidates) < 2:
+        return
+    yield Chart(
+        "The elbow",
+        "Inertia is the spread left inside segments. Past a sharp bend, more segments add little.",
+        "Inertia by k. " + "; ".join(f"{c.k}: {number(c.inertia)}" for c in candidates),
+        partial(choice.draw_elbow, candidates=candidates, chosen=chosen, elbow=grouping.elbow),
+        Canvas(),
+    )
+    yield Chart(
+        "Silhouette by k",
+        "How well members fit their own segment and not the next: 1 is perfect, 0 is a toss-up.",
+        "Silhouette by k. " + "; ".join(f"{c.k}: {score(c.silhouette)}" for c in candidates),
+        partial(choice.draw_silhouette_by_k, candidates=candidates, chosen=chosen),
+        Canvas(),
+    )
+    if len(steps := flows.split_steps(candidates, grouping.k)) > 1:
+        yield Chart(
+            "How segments split",
+            "Bands that stay whole as k grows are firm groups. Bands that trade members are not.",
+            f"How rows regroup as k grows from {steps[0].k} to {steps[-1].k}.",
+            partial(flows.draw_splits, shown=shown, steps=steps),
+            Canvas(left=10, right=10, top=0),
+        )
+
+
+def method_charts(shown: Selection, grouping: Grouping) -> Iterator[Chart]:
+    if grouping.dendrogram:
+        yield Chart(
+            "The dendrogram",
+            "Groups merge from the bottom up. A long stem across the cut is a distinct segment.",
+            f"A dendrogram, cut into {grouping.k} segments.",
+            partial(tree.draw_dendrogram, run=shown.run, tree=grouping.dendrogram),
+            Canvas(),
+        )
+    if grouping.k_distances:
+        yield Chart(
+            "The k-distance curve",
+            "Rows under the line are in dense places. A good radius (eps) lies at the bend.",
+            f"The sorted k-distances, with the radius at {grouping.k_distances.eps:.3g}.",
+            partial(choice.draw_k_distances, curve=grouping.k_distances),
+            Canvas(),
+        )
+
+
+def silhouette_charts(shown: Selection) -> Iterator[Chart]:
+    if len(shown.filled) > 1:
+        means = (f"{s.name}: {score(s.silhouette)}" for s in shown.filled.values())
+        yield Chart(
+            "Silhouette of each segment",
+            "Members from the best fit down, with the mean at the right. Those below 0 lie nearer "
+            "to another segment.",
+            f"Mean silhouettes. {'; '.join(means)}.",
+            partial(choice.draw_silhouettes, shown=shown),
+            _rows_canvas(shown),
+        )
+
+
+def migration_charts(shown: Selection) -> Iterator[Chart]:
+    if movers := shown.run.movers:
+        yield Chart(
+            "From the saved run to now",
+            "Each band is as wide as the number who took that path.",
+            f"Migration between segments. {movers.sentence}",
+            partial(flows.draw_migration, shown=shown, movers=movers),
+            Canvas(
+                height=100 + 34 * (len(shown.segments) + 1), left=26, right=26, bottom=26, top=0
+            ),
+        )

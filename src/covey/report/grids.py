@@ -1,0 +1,188 @@
+"""The report's tables, as plain cells."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from covey.evaluation.findings import Grouping
+from covey.features.logs import Reconciliation
+from covey.report.palette import shade
+from covey.report.selection import Selection
+from covey.report.text import feature_label, member, number, score, share
+from covey.segmentation.findings import Backtest, Comparison, Forecast, Movers, Profile, Segment
+
+_WIDEST = 6  # Columns that fit a phone. A wider table is set as several.
+_MOST_NUMBERS = 18
+_MOST_CATEGORIES = 12
+_MOST_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    note: str = ""
+    fill: str | None = None
+
+
+@dataclass(frozen=True)
+class Row:
+    """Headed by a segment, or else by a label."""
+
+    cells: Sequence[Cell]
+    segment: Segment | None = None
+    label: str = ""
+    marked: bool = False
+
+
+@dataclass(frozen=True)
+class Grid:
+    corner: str
+    columns: Sequence[str]
+    rows: Sequence[Row]
+
+    def parts(self) -> Iterator[slice]:
+        """Runs of columns, of about equal length, that each fit the page."""
+        count = len(self.columns)
+        for part in np.array_split(np.arange(count), -(-count // _WIDEST)):
+            yield slice(part[0], part[-1] + 1)
+
+
+Reading = Callable[[Profile], Cell]
+
+
+def profile_grid(shown: Selection) -> Grid:
+    """Each segment against all rows, on the features that differ most."""
+    run = shown.run
+    columns = [*_number_columns(shown), *_level_columns(shown)]
+    rows = [Row([read(s.profile) for _, read in columns], s) for s in shown.filled.values()]
+    overall = [read(run.overall) for _, read in columns]
+    rows.append(Row(overall, label=f"All {member(run.model)}s", marked=True))
+    return Grid("Segment", [label for label, _ in columns], rows)
+
+
+def _number_columns(shown: Selection) -> Iterator[tuple[str, Reading]]:
+    features = shown.run.model.preparation.numbers
+    for index in sorted(np.argsort(-shown.separation, kind="stable")[:_MOST_NUMBERS]):
+
+        def read(profile: Profile, index: int = index) -> Cell:
+            own = profile.numbers[index]
+            median = "" if features[index].flag else f"median {number(own.median)}"
+            return Cell(number(own.mean), median, shade(own.contrast))
+
+        yield feature_label(shown.run.model, features[index].column), read
+
+
+def _level_columns(shown: Selection) -> Iterator[tuple[str, Reading]]:
+    """For each category the level that differs most, and more levels while there is room."""
+    ranked = []
+    for index, category in enumerate(shown.run.overall.categories):
+        gaps = dict.fromkeys((level.level for level in category.levels), 0.0)
+        for segment in shown.filled.values():
+            for level in segment.profile.categories[index].levels:
+                gaps[level.level] += segment.profile.share * (level.share - level.overall) ** 2
+        levels = sorted(gaps, key=lambda level: -round(gaps[level], 12))[: max(len(gaps) - 1, 1)]
+        ranked += [(place, -gaps[level], index, level) for place, level in enumerate(levels)]
+    room = min(max(len(shown.run.overall.categories), _WIDEST), _MOST_CATEGORIES)
+    for *_, index, name in sorted(sorted(ranked)[:room], key=lambda entry: entry[2]):
+
+        def read(profile: Profile, index: int = index, name: str = name) -> Cell:
+            own = next(level for level in profile.categories[index].levels if level.level == name)
+            spread = max((own.overall * (1 - own.overall)) ** 0.5, 1e-9)
+            return Cell(share(own.share), fill=shade((own.share - own.overall) / spread))
+
+        yield f"{shown.run.overall.categories[index].column}: {name}", read
+
+
+def spread_grid(shown: Selection, segment: Segment) -> Grid:
+    """One segment's numbers in full."""
+    rows = []
+    for feature in shown.measures(10):
+        index = shown.run.model.preparation.numbers.index(feature)
+        own, overall = segment.profile.numbers[index], shown.run.overall.numbers[index]
+        pairs = (own.mean, overall.mean), (own.median, overall.median), (own.spread, overall.spread)
+        cells = [Cell(number(value), f"all: {number(whole)}") for value, whole in pairs]
+        rows.append(Row(cells, label=feature_label(shown.run.model, feature.column)))
+    return Grid("Feature", ["Mean", "Median", "Standard deviation"], rows)
+
+
+def typical_grid(shown: Selection, segment: Segment) -> Grid:
+    preparation = shown.run.model.preparation
+    rows = []
+    for feature in (*shown.measures(6), *preparation.categories[:4]):
+        values = (one[feature.column] for one in segment.typical)
+        cells = [Cell(value if isinstance(value, str) else number(value)) for value in values]
+        rows.append(Row(cells, label=feature_label(shown.run.model, feature.column)))
+    return Grid("Typical members", list("ABCDEFGHIJ"[: len(segment.typical)]), rows)
+
+
+def candidate_grid(grouping: Grouping) -> Grid:
+    nearest = sorted(grouping.candidates, key=lambda c: abs(c.k - grouping.k))[:_MOST_ROWS]
+    rows = []
+    for c in sorted(nearest, key=lambda c: c.k):
+        error = f"± {c.silhouette_error:.3f}" if c.silhouette_error >= 0.0005 else ""
+        cells = [
+            Cell(number(c.inertia)),
+            Cell(score(c.silhouette), error),
+            Cell(score(c.stability)),
+        ]
+        chosen = c.k == grouping.k and grouping.method == "kmeans"
+        rows.append(Row(cells, label=f"k = {c.k}{' (chosen)' if chosen else ''}", marked=chosen))
+    return Grid("Segments", ["Inertia", "Silhouette", "Lowest stability"], rows)
+
+
+def _counts_row(counts: Sequence[int], segment: Segment | None, label: str = "") -> Row:
+    total = max(sum(counts), 1)
+    cells = [Cell(f"{n:,}" if n else "·", fill=shade(-1.5 * n / total)) for n in counts]
+    return Row(cells, segment, label)
+
+
+def comparison_grid(shown: Selection, comparison: Comparison) -> Grid:
+    rows = [_counts_row(comparison.counts[i], segment) for i, segment in shown.filled.items()]
+    return Grid("Segment", comparison.groups, rows)
+
+
+def movers_grid(shown: Selection, movers: Movers) -> Grid:
+    """For each segment: what became of its members, and who has joined it."""
+    rows = []
+    for segment in shown.segments.values():
+        left = {after: n for before, after, n in movers.flows if before == segment.number}
+        came = {before: n for before, after, n in movers.flows if after == segment.number}
+        before, stayed = sum(left.values()), left.pop(segment.number, 0)
+        gone, new = left.pop(None, 0), came.pop(None, 0)
+        counts = (before, -sum(left.values()), -gone, sum(came.values()) - stayed, new)
+        texts = [f"{before:,}", *(f"{n:+,}" if n else "·" for n in counts[1:]), f"{sum(counts):,}"]
+        rows.append(Row([Cell(text.replace("-", "−")) for text in texts], segment))
+    return Grid("Segment", ["Before", "Moved out", "Gone", "Moved in", "New", "Now"], rows)
+
+
+def forecast_grid(backtest: Backtest, forecast: Forecast) -> Grid:
+    rows = [
+        Row(
+            [
+                Cell(f"{group.size:,}"),
+                Cell(share(group.repeat_rate), fill=shade(1.5 * group.repeat_rate)),
+                Cell(number(group.mean_spend)),
+                Cell(share(group.spend_share)),
+            ],
+            label=group.name,
+        )
+        for group in forecast.groups[:_MOST_ROWS]
+    ]
+    later = [f"Mean later {backtest.measure}", f"Share of later {backtest.measure}"]
+    return Grid(forecast.name, ["Customers", "Bought again", *later], rows)
+
+
+def reconciliation_grid(books: Reconciliation) -> Grid:
+    """What was read equals what was used plus what was set aside."""
+    money = books.read.amount is not None
+    lines = [("Used", books.used), *((f"Set aside: {s.reason}", s) for s in books.set_aside)]
+    rows = [
+        Row(
+            [Cell(f"{part.rows:,}"), *([Cell(f"{part.amount:,.2f}")] if money else [])],
+            label=label,
+            marked=part is books.read,
+        )
+        for label, part in (*lines, ("Read in all", books.read))
+    ]
+    return Grid("", ["Rows", "Amount"][: 1 + money], rows)

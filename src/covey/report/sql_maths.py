@@ -1,0 +1,94 @@
+"""The preparation's arithmetic as SQL that SQLite, DuckDB and PostgreSQL all read."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from covey.features.preparation import Level
+
+SOURCE = "source_table"  # The alias of the user's table
+
+# A table loaded from CSV keeps these as text, which SQLite would silently turn into 0.
+_MISSING = "('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '-', '?')"
+_BOOLEANS = {"true": "1", "false": "0"}  # As SQLite stores them
+_DAYS_BEFORE_YEAR_ONE = 428  # What the formula in `days_before` gives for day 0
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: float) -> str:
+    """With an exponent, so that it is read as this very double and not as a decimal."""
+    text = repr(float(value))
+    return text if "e" in text else f"{text}e0"
+
+
+def minus(expression: str, value: float) -> str:
+    return f"{expression} {'+' if value < 0 else '-'} {literal(abs(value))}"
+
+
+def _text(column: str) -> str:
+    return f"LOWER(TRIM(CAST({SOURCE}.{identifier(column)} AS TEXT)))"
+
+
+@dataclass(frozen=True)
+class SqlArithmetic:
+    """An `Arithmetic[str]`."""
+
+    complete: bool  # No value is ever missing, as in the output of `covey rfm`
+
+    def number(self, column: str) -> str:
+        return self._if_present(column, f"CAST({SOURCE}.{identifier(column)} AS DOUBLE PRECISION)")
+
+    def days_before(self, column: str, day: date) -> str:
+        # The databases share no date function, so count days from the ISO text. Starting the year
+        # in March puts the leap day last.
+        year, month, day_of_month = (
+            f"CAST(SUBSTR({_text(column)}, {start}, {length}) AS DOUBLE PRECISION)"
+            for start, length in ((1, 4), (6, 2), (9, 2))
+        )
+        early = f"CASE WHEN {month} < 3 THEN 1 ELSE 0 END"
+        year, month = f"({year} - {early})", f"({month} + 12 * {early})"
+        ordinal = (
+            f"FLOOR({year} * 365.25) - FLOOR({year} / 100) + FLOOR({year} / 400)"
+            f" + FLOOR(({month} + 1) * 30.6001) + {day_of_month} - {_DAYS_BEFORE_YEAR_ONE}"
+        )
+        return self._if_present(column, f"({day.toordinal()} - ({ordinal}))")
+
+    def fill(self, value: str, default: float) -> str:
+        return f"COALESCE({value}, {literal(default)})"
+
+    def clip(self, value: str, low: float | None, high: float | None) -> str:
+        caps = (
+            f"WHEN {value} {beyond} {literal(cap)} THEN {literal(cap)}"
+            for beyond, cap in (("<", low), (">", high))
+            if cap is not None
+        )
+        return f"CASE {' '.join(caps)} ELSE {value} END"
+
+    def root(self, value: str) -> str:
+        return f"SQRT({value})"
+
+    def rescale(self, value: str, origin: float, factor: float) -> str:
+        return f"(({minus(value, origin)}) * {literal(factor)})"
+
+    def indicator(self, column: str, level: Level, weight: float) -> str:
+        if isinstance(level, str):
+            spellings = ("'" + text.replace("'", "''") + "'" for text in _spellings(level))
+            holds = f"{_text(column)} IN ({', '.join(spellings)})"
+        else:
+            holds = f"{self.number(column)} = {literal(level)}"
+        return f"CASE WHEN {holds} THEN {literal(weight)} ELSE 0e0 END"
+
+    def _if_present(self, column: str, value: str) -> str:
+        if self.complete:
+            return value
+        return f"CASE WHEN {_text(column)} NOT IN {_MISSING} THEN {value} END"
+
+
+def _spellings(level: str) -> list[str]:
+    """What LOWER can make of a level. SQLite's leaves letters outside ASCII as they are."""
+    level = level.strip()
+    cases = (level.lower(), level, level.upper(), level.title(), level.capitalize())
+    lowered = {case.encode().lower().decode() for case in cases}
+    return sorted(lowered | {_BOOLEANS.get(cases[0], cases[0])})

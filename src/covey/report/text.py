@@ -1,0 +1,63 @@
+"""Users' text and our numbers, made fit to show."""
+
+import re
+import unicodedata
+
+from covey.features.wording import counted, figure, percent
+from covey.segmentation.model import Model
+from covey.segmentation.result import Segmentation
+
+# Control characters would steer a terminal, and direction overrides would reorder our own words.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
+
+VERDICTS = {
+    "natural": "These groups are real",
+    "constructed": "Useful slices, not separate groups",
+    "unstable": "Treat these segments with caution",
+    "undetermined": "Too few rows to tell whether these groups are real",
+}
+
+
+def printable(text: object) -> str:
+    return _UNPRINTABLE.sub(" ", str(text))
+
+
+def shortened(text: object, width: int) -> str:
+    """At most `width` columns of printable text. East Asian characters take two each."""
+    text, used = printable(text), 0
+    for end, character in enumerate(text):
+        used += 2 if unicodedata.east_asian_width(character) in "WF" else 1
+        if used > width:
+            return text[: end - 1].rstrip() + "…"
+    return text
+
+
+def share(value: float | None) -> str:
+    return "–" if value is None or value != value else percent(value).replace("under ", "<")
+
+
+def number(value: float | None) -> str:
+    return "–" if value is None or value != value else figure(value)
+
+
+def score(value: float | None) -> str:
+    return "–" if value is None or value != value else f"{value:z.2f}"
+
+
+def headline(run: Segmentation) -> str:
+    rows = counted(run.overall.size, member(run.model))
+    return f"{rows} in {counted(len(run.segments), 'segment')}"
+
+
+def member(model: Model) -> str:
+    """What one row is called."""
+    return "customer" if model.kind == "transactions" else "row"
+
+
+def feature_label(model: Model, column: str) -> str:
+    """A feature's name, with its unit where we know it."""
+    if model.kind == "transactions":
+        names = {"recency": "Days since last order", "frequency": "Orders", "monetary": "Spend"}
+        return names.get(column, column)
+    before = next((f.before for f in model.preparation.numbers if f.column == column), None)
+    return f"{column} (days before {before})" if before else column
