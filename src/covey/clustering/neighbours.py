@@ -1,15 +1,12 @@
 """Exact nearest neighbours, at any width."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from covey.arrays import Floats, Ints
 from covey.clustering.tree import (
     build_tree,
     for_packets,
-    per_node,
+    node_least,
     safe_exponent,
     scaled,
     sort_into_leaves,
@@ -19,7 +16,6 @@ from covey.errors import OptionError
 from covey.kernels.neighbours import Queries, Targets, find_nearest
 from covey.kernels.pool import for_ranges
 from covey.kernels.walk import FAR, Packet, Tree
-from covey.kernels.wide import LEAF
 
 _QUERY_BLOCK = 1 << 14  # Outside queries are sorted in blocks that stay in the cache.
 
@@ -65,15 +61,15 @@ class Search:
     def __init__(self, tree: Tree, groups: Ints | None = None, shares: Floats | None = None):
         groups = whole_leaves(tree.rows if groups is None else groups)
         shares = np.full(len(groups), 0.5) if shares is None else whole_leaves(shares)
-        lowest, highest = _node_least(groups, len(groups)), -_node_least(-groups, 0)
+        lowest, highest = node_least(groups, len(groups)), -node_least(-groups, 0)
         self.tree = tree
         self.targets = Targets(
             groups,
             shares,
             shares.astype(np.float32),
             np.where(lowest == highest, lowest, -1),
-            -_node_least(-shares, 0),
-            _node_least(whole_leaves(tree.rows), len(groups)),
+            -node_least(-shares, 0),
+            node_least(tree.rows, len(groups)),
         )
 
     def from_slots(
@@ -96,7 +92,7 @@ class Search:
         self, points: Floats, groups: Ints, shares: Floats, limits: Floats
     ) -> tuple[Floats, Ints]:
         costs, rows = np.ascontiguousarray(limits), np.full(limits.shape, -1)
-        queries = Queries(points, groups, whole_leaves(shares), costs, rows)
+        queries = Queries(points, groups, shares, costs, rows)
 
         def find(start: int, stop: int, packet: Packet) -> None:
             part = Queries._make(field[start:stop] for field in queries)
@@ -104,7 +100,3 @@ class Search:
 
         for_packets(find, self.tree, len(points))
         return costs, rows
-
-
-def _node_least(of_slots: NDArray[Any], empty: float) -> NDArray[Any]:
-    return per_node(of_slots.reshape(-1, LEAF).min(axis=1), np.minimum, empty)

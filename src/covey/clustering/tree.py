@@ -60,23 +60,23 @@ def build_tree(X: Floats) -> Tree:
     rows, axes = sort_into_leaves(X)
     leaves, columns = -(-len(X) // LEAF), X.shape[1]
     padded, points = whole_leaves(rows), np.empty((leaves * LEAF, columns))
-    tiles = np.empty((leaves, columns, LEAF), dtype=np.float32)
-    low, high = np.empty((2, leaves, columns))
+    tiles = _aligned((leaves, columns + 1, LEAF), np.float32)
+    centres, low, high = np.empty((3, leaves, columns))
 
     def pack(start: int, stop: int) -> None:
-        slots = slice(start * LEAF, stop * LEAF)
+        some, slots = slice(start, stop), slice(start * LEAF, stop * LEAF)
         block = X.take(padded[slots], axis=0, out=points[slots], mode="clip")
         block = block.reshape(-1, LEAF, columns).transpose(0, 2, 1).copy()
-        low[start:stop], high[start:stop] = block.min(axis=2), block.max(axis=2)
-        tiles[start:stop] = block - low[start:stop, :, None]
+        centres[some], low[some], high[some] = block.mean(2), block.min(2), block.max(2)
+        block -= centres[some, :, None]
+        tiles[some, :-1], tiles[some, -1] = 2 * block, np.einsum("lcp,lcp->lp", block, block)
 
     for_ranges(pack, leaves, -(-4 * _BLOCK // (LEAF * columns)))
-    # Rounding to float32 moves a distance by 2**-23 of the leaf's diagonal, and a little of itself.
-    # Then (a + b)**2 <= (1 + t) * a**2 + (1 + 1 / t) * b**2, with t = 2**-10, bounds its square.
-    stretch = (1 + 2.0**-9) * (1 + 2.0**-23) ** (columns + 8)
-    slack = (stretch * 2.0**-35 * np.square(high - low).sum(axis=1) + 1e-30).astype(np.float32)
-    corners = per_node(low, np.minimum, np.inf), per_node(high, np.maximum, -np.inf)
-    return Tree(points[: len(X)], rows, tiles, *corners, axes, slack, stretch)
+    # Each column adds an error of 2**-24 of (2 * radius + distance)**2, at most.
+    error = (columns + 16) * 2.0**-23
+    slack = (4 * error * tiles[:, -1].max(axis=1) + 1e-30).astype(np.float32)
+    corners = _per_node(low, np.minimum, np.inf), _per_node(high, np.maximum, -np.inf)
+    return Tree(points[: len(X)], rows, centres, tiles, *corners, axes, slack, 1 + error)
 
 
 def whole_leaves(values: NDArray[Any]) -> NDArray[Any]:
@@ -84,7 +84,13 @@ def whole_leaves(values: NDArray[Any]) -> NDArray[Any]:
     return np.concatenate([values, values[-1:].repeat(-len(values) % LEAF)])
 
 
-def per_node(of_leaves: NDArray[Any], combine: np.ufunc, empty: float) -> NDArray[Any]:
+def node_least(of_slots: NDArray[Any], empty: float) -> NDArray[Any]:
+    """The least value in each node, or `empty` where it has no points."""
+    of_leaves = np.minimum.reduceat(of_slots, np.arange(0, len(of_slots), LEAF))
+    return _per_node(of_leaves, np.minimum, empty)
+
+
+def _per_node(of_leaves: NDArray[Any], combine: np.ufunc, empty: float) -> NDArray[Any]:
     """A value for every node, combined from those of its leaves."""
     width = 1 << (len(of_leaves) - 1).bit_length()
     nodes = np.full((2 * width, *of_leaves.shape[1:]), empty, dtype=of_leaves.dtype)
@@ -102,7 +108,15 @@ def for_packets(task: Callable[[int, int, Packet], None], tree: Tree, queries: i
 
     def run(start: int, stop: int) -> None:
         stack = np.empty((len(tree.axes).bit_length() + 1, 2), dtype=np.int64)
-        task(start, stop, Packet(np.zeros((columns, LEAF)), np.zeros(LEAF), stack))
+        tile = _aligned((columns, LEAF), np.float64)
+        task(start, stop, Packet(tile, np.zeros(LEAF), np.zeros(LEAF), stack))
 
     packets = min(_TASK_WORK // (LEAF * LEAF * len(tree.tiles) * max(columns - 2, 1)), 32)
     for_ranges(run, queries, LEAF * max(1, min(packets, max(4, queries // (8 * LEAF)))))
+
+
+def _aligned(shape: tuple[int, ...], dtype: type[np.floating[Any]]) -> Floats:
+    """Zeros that start on a cache line, so that no register is loaded from two."""
+    buffer = np.zeros(math.prod(shape) + 64, dtype=dtype)
+    skip = -buffer.ctypes.data % 64 // buffer.itemsize
+    return buffer[skip : skip + math.prod(shape)].reshape(shape)

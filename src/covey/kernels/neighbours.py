@@ -15,9 +15,9 @@ from covey.kernels.walk import (
     Packet,
     Tree,
     begin,
-    box_squares,
     descend,
     first_bits,
+    reaching,
     rough_squares,
     squared_distance,
 )
@@ -40,7 +40,7 @@ class Queries(NamedTuple):
 
     points: Floats
     groups: Ints
-    shares: Floats  # Padded to whole packets
+    shares: Floats
     costs: Floats  # (queries, count), rising. On entry, the cost past which not to look
     rows: Ints  # (queries, count)
 
@@ -48,21 +48,19 @@ class Queries(NamedTuple):
 @kernel
 def find_nearest(tree: Tree, targets: Targets, queries: Queries, packet: Packet) -> None:
     """Improve `queries.costs` and `queries.rows` until no point is nearer."""
-    for batch in range((len(queries.points) + LEAF - 1) // LEAF):
-        start = batch * LEAF
+    for start in range(0, len(queries.points), LEAF):
         depth = begin(packet, queries.points, start, first_bits(len(queries.points) - start))
         for lane in range(LEAF):
             if start + lane < len(queries.points):
                 packet.limits[lane] = queries.costs[start + lane, -1]
+                packet.shares[lane] = queries.shares[start + lane]
         while depth:
             depth -= 1
-            node = packet.stack[depth, 0]
-            shares = load_wide(queries.shares, batch) + splat_wide(targets.node_shares[node])
-            reach, squares = load_wide(packet.limits, 0) * shares, box_squares(tree, packet, node)
-            active = packet.stack[depth, 1] & ~less_bits(reach, squares)
-            active = _hopeful(targets, queries, start, node, active, less_bits(squares, reach))
+            node, active = packet.stack[depth, 0], packet.stack[depth, 1]
+            active, closer = reaching(tree, packet, node, active, targets.node_shares[node])
+            active = _hopeful(targets, queries, start, node, active, closer)
             if active and node < len(tree.axes):
-                depth = descend(tree, packet, depth, active, lowest_bit(active))
+                depth = descend(tree, packet, depth, active)
                 continue
             while active:
                 lane = lowest_bit(active)
@@ -110,14 +108,12 @@ def _scan(tree: Tree, targets: Targets, queries: Queries, query: int, node: int)
 
 @inline
 def _insert(queries: Queries, query: int, cost: float, row: int) -> None:
-    costs, rows = queries.costs, queries.rows
-    place = count = costs.shape[1]
-    while place:
-        ahead, ahead_row = costs[query, place - 1], rows[query, place - 1]
-        if ahead < cost or (ahead == cost and ahead_row < row):
-            break
-        if place < count:
-            costs[query, place], rows[query, place] = ahead, ahead_row
-        place -= 1
-    if place < count:
-        costs[query, place], rows[query, place] = cost, row
+    costs, rows = queries.costs[query], queries.rows[query]
+    place, one = np.uint64(len(costs) - 1), np.uint64(1)  # Unsigned indices skip a check.
+    if cost < costs[place] or (cost == costs[place] and row < rows[place]):
+        while place and (
+            cost < costs[place - one] or (cost == costs[place - one] and row < rows[place - one])
+        ):
+            costs[place], rows[place] = costs[place - one], rows[place - one]
+            place -= one
+        costs[place], rows[place] = cost, row

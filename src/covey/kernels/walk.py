@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covey.arrays import Floats, Ints
+from covey.kernels.host import LANES64
 from covey.kernels.jit import inline
-from covey.kernels.lanes import maximum, minimum, multiply_add
+from covey.kernels.lanes import less_bits, load, lowest_bit, maximum, minimum, multiply_add, splat
 from covey.kernels.wide import LEAF, load_wide, splat_wide
 
 FAR = 1e300  # Beyond every point, yet nearer than an empty node
@@ -25,7 +26,8 @@ class Tree(NamedTuple):
 
     points: Floats  # (slots, columns)
     rows: Ints  # (slots,) The row that each point came from
-    tiles: Floats  # (leaves, columns, LEAF) Offsets from the leaf's low corner, in float32
+    centres: Floats  # (leaves, columns)
+    tiles: Floats  # (leaves, columns + 1, LEAF) Twice the offsets from there, then their squares
     low: Floats  # (nodes, columns) The corners of each node's box
     high: Floats
     axes: Ints  # (inner nodes,) The column that each was split on
@@ -37,7 +39,8 @@ class Packet(NamedTuple):
     """One thread's scratch space."""
 
     tile: Floats  # (columns, LEAF) The queries
-    limits: Floats  # (LEAF,) How far each still has to look
+    limits: Floats  # (LEAF,) Each looks as far as `limit * (share + the node's share)`, squared.
+    shares: Floats  # (LEAF,)
     stack: Ints  # (depth, 2) Nodes to visit, each with the queries that may reach it
 
 
@@ -59,41 +62,50 @@ def begin(packet: Packet, queries: Floats, start: int, active: int) -> int:
 
 
 @inline
-def descend(tree: Tree, packet: Packet, depth: int, active: int, lane: int) -> int:
-    """Swap the node at `depth` for its children, with that nearer the query in `lane` on top."""
+def descend(tree: Tree, packet: Packet, depth: int, active: int) -> int:
+    """Swap the node at `depth` for its children, with that nearer the first query on top."""
     node = packet.stack[depth, 0]
     axis = tree.axes[node]
-    near = 2 * node + (packet.tile[axis, lane] > tree.high[2 * node, axis])
+    near = 2 * node + (packet.tile[axis, lowest_bit(active)] > tree.high[2 * node, axis])
     packet.stack[depth, 0], packet.stack[depth, 1] = near ^ 1, active
     packet.stack[depth + 1, 0], packet.stack[depth + 1, 1] = near, active
     return depth + 2
 
 
 @inline
-def box_squares(tree: Tree, packet: Packet, node: int) -> Any:
-    """Each query's squared distance to a node's box.
+def reaching(tree: Tree, packet: Packet, node: int, active: int, share: float) -> tuple[int, int]:
+    """Of the `active` queries, those that touch a node's box, and those that reach into it.
 
-    It rounds as `squared_distance` does, so it never exceeds that to a point inside.
+    Distances to a box round as `squared_distance` does, so never exceed those to its points.
     """
-    squares = splat_wide(0.0)
-    for column in range(len(packet.tile)):
-        values = load_wide(packet.tile, column)
-        raised = maximum(values, splat_wide(tree.low[node, column]))
-        gaps = values - minimum(raised, splat_wide(tree.high[node, column]))
-        squares += gaps * gaps
-    return squares
+    low, high = tree.low[node], tree.high[node]
+    beyond = inside = 0
+    left = active
+    while left:
+        lane = lowest_bit(left) & -LANES64
+        left &= ~(((1 << LANES64) - 1) << lane)
+        squares = splat(0.0)
+        for column in range(len(low)):
+            values = load(packet.tile, column * LEAF + lane)
+            gaps = values - minimum(maximum(values, splat(low[column])), splat(high[column]))
+            squares += gaps * gaps
+        reach = load(packet.limits, lane) * (load(packet.shares, lane) + splat(share))
+        beyond |= less_bits(reach, squares) << lane
+        inside |= less_bits(squares, reach) << lane
+    return active & ~beyond, active & inside
 
 
 @inline
 def rough_squares(tree: Tree, leaf: int, queries: Floats, query: int) -> Any:
-    """A query's squared distance to each point of a leaf, in float32."""
-    columns, node = queries.shape[1], len(tree.axes) + leaf
-    squares = splat_wide(np.float32(0))
+    """A query's squared distance to each point of a leaf, in float32, as `p.p - 2 p.q + q.q`."""
+    columns = queries.shape[1]
+    first = leaf * (columns + 1)
+    squares, own = load_wide(tree.tiles, first + columns), np.float32(0)
     for column in range(columns):
-        offset = np.float32(queries[query, column] - tree.low[node, column])
-        gaps = load_wide(tree.tiles, leaf * columns + column) - splat_wide(offset)
-        squares = multiply_add(gaps, gaps, squares)
-    return squares
+        offset = np.float32(tree.centres[leaf, column] - queries[query, column])
+        squares = multiply_add(load_wide(tree.tiles, first + column), splat_wide(offset), squares)
+        own += offset * offset
+    return squares + splat_wide(own)
 
 
 @inline

@@ -54,3 +54,9 @@ def splat_wide(_: Any, scalar: Any) -> Any:
         return builder.shuffle_vector(first, empty, ir.VectorType(cgutils.int32_t, LEAF)(None))
 
     return WideLanes(scalar)(scalar), emit
+
+
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    """How many bits are set."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])

@@ -1,0 +1,211 @@
+"""DBSCAN's passes over a tree: weigh neighbourhoods, connect core points, attach border points.
+
+None stores a neighbourhood. Each takes the leaves `first` to `last` as its packets, and a packet
+whose limits are the squared radius and whose shares are 1.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.arrays import Flags, Floats, Ints
+from covey.kernels.forest import join, root_of
+from covey.kernels.jit import inline, kernel
+from covey.kernels.lanes import less_bits, lowest_bit
+from covey.kernels.walk import (
+    Packet,
+    Tree,
+    begin,
+    descend,
+    first_bits,
+    reaching,
+    rough_squares,
+    squared_distance,
+)
+from covey.kernels.wide import LEAF, count_bits, splat_wide
+
+
+class Tally(NamedTuple):
+    """The weight of each slot's neighbourhood, counted until it is `enough`."""
+
+    weights: Floats  # Empty if every point weighs 1
+    totals: Floats
+    enough: float
+
+
+class Cores(NamedTuple):
+    """The core points and what is known to connect them. A *patch* is connected within its leaf."""
+
+    members: Ints  # (leaves,) As bits
+    patches: Ints  # (slots,) Each one's patch, as bits
+    parents: Ints  # (slots,) See `kernels.forest`
+    firsts: Ints  # (nodes,) The first core slot, or the number of slots
+    united: Flags  # (nodes,) Whether all its core points are known to be in one cluster
+
+
+class Borders(NamedTuple):
+    """Clusters by rank, where noise ranks last. A border point takes the lowest rank in reach."""
+
+    cores: Ints  # (leaves,) As bits
+    seekers: Ints  # (leaves,) The other points that may have a neighbour, as bits
+    ranks: Ints  # (slots,)
+    node_ranks: Ints  # (nodes,) The lowest among core points
+
+
+@inline
+def _neighbours(tree: Tree, packet: Packet, slot: int, leaf: int, among: int) -> int:
+    """Those of `among`, in a leaf, that are within the radius of a slot."""
+    limit, slack = packet.limits[0], tree.slack[leaf]
+    squares = rough_squares(tree, leaf, tree.points, slot)
+    hits = among & less_bits(squares, splat_wide(np.float32(limit * tree.stretch + slack)))
+    if not hits:
+        return 0
+    doubtful = hits & ~less_bits(squares, splat_wide(np.float32(limit / tree.stretch - slack)))
+    while doubtful:
+        lane = lowest_bit(doubtful)
+        doubtful &= doubtful - 1
+        if squared_distance(tree.points, slot, tree.points, leaf * LEAF + lane) > limit:
+            hits ^= 1 << lane
+    return hits
+
+
+@kernel
+def weigh(tree: Tree, tally: Tally, packet: Packet, first: int, last: int) -> None:
+    """Fill `tally.totals`. A point stops looking once it has enough."""
+    for start in range(first * LEAF, last * LEAF, LEAF):
+        wanting = first_bits(len(tree.points) - start)
+        depth = begin(packet, tree.points, start, wanting)
+        while depth and wanting:
+            depth -= 1
+            node = packet.stack[depth, 0]
+            active = reaching(tree, packet, node, packet.stack[depth, 1] & wanting, 0.0)[0]
+            if active and node < len(tree.axes):
+                depth = descend(tree, packet, depth, active)
+                continue
+            leaf = node - len(tree.axes)
+            while active:
+                lane = lowest_bit(active)
+                active &= active - 1
+                filled = first_bits(len(tree.points) - leaf * LEAF)
+                hits = _neighbours(tree, packet, start + lane, leaf, filled)
+                tally.totals[start + lane] += _weight(tally.weights, leaf, hits)
+                wanting ^= (tally.totals[start + lane] >= tally.enough) << lane
+
+
+@inline
+def _weight(weights: Floats, leaf: int, hits: int) -> float:
+    if len(weights) == 0:
+        return count_bits(hits)
+    weight = 0.0
+    while hits:
+        weight += weights[leaf * LEAF + lowest_bit(hits)]
+        hits &= hits - 1
+    return weight
+
+
+@kernel
+def find_patches(tree: Tree, cores: Cores, packet: Packet, first: int, last: int) -> None:
+    """Connect core points within each leaf, by flooding."""
+    for leaf in range(first, last):
+        start, dry = leaf * LEAF, cores.members[leaf]
+        while dry:
+            source = lowest_bit(dry)
+            patch = front = 1 << source
+            while front and dry & ~patch:
+                reached = _neighbours(tree, packet, start + lowest_bit(front), leaf, dry & ~patch)
+                patch, front = patch | reached, front & (front - 1) | reached
+            while dry & patch:
+                lane = lowest_bit(dry & patch)
+                dry ^= 1 << lane
+                cores.patches[start + lane], cores.parents[start + lane] = patch, start + source
+
+
+@kernel
+def connect(tree: Tree, cores: Cores, packet: Packet, first: int, last: int) -> None:
+    """Connect each leaf's patches to those of earlier leaves."""
+    for own in range(first, last):
+        start = own * LEAF
+        depth = begin(packet, tree.points, start, cores.members[own])
+        while depth:
+            depth -= 1
+            node, active = packet.stack[depth, 0], packet.stack[depth, 1]
+            if cores.firsts[node] >= start:
+                continue
+            if _is_united(cores, node):
+                active = _strangers(cores, start, active, cores.firsts[node])
+            active = reaching(tree, packet, node, active, 0.0)[0]
+            if active and node < len(tree.axes):
+                depth = descend(tree, packet, depth, active)
+                continue
+            while active:
+                slot = start + lowest_bit(active)
+                active &= active - 1
+                if _link(tree, cores, packet, slot, node) and cores.united[node]:
+                    active &= ~cores.patches[slot]
+
+
+@inline
+def _link(tree: Tree, cores: Cores, packet: Packet, slot: int, node: int) -> bool:
+    """Join a slot to each patch of a leaf that it touches. False if there is none."""
+    leaf = node - len(tree.axes)
+    hits = left = _neighbours(tree, packet, slot, leaf, cores.members[leaf])
+    while left:
+        other = leaf * LEAF + lowest_bit(left)
+        left &= ~cores.patches[other]
+        join(cores.parents, slot, other)
+    return hits != 0
+
+
+@inline
+def _strangers(cores: Cores, start: int, members: int, other: int) -> int:
+    """Those of `members`, in the leaf at `start`, that are not yet in the cluster of `other`."""
+    root, left = root_of(cores.parents, other), members
+    while left:
+        slot = start + lowest_bit(left)
+        left &= ~cores.patches[slot]
+        if root_of(cores.parents, slot) == root:
+            members &= ~cores.patches[slot]
+    return members
+
+
+@inline
+def _is_united(cores: Cores, node: int) -> bool:
+    """Bring a node's flag up to date. Skipping united nodes is what makes a large radius cheap."""
+    leaf, first = node - len(cores.firsts) // 2, cores.firsts[node]
+    if cores.united[node]:
+        return True
+    if leaf >= 0:
+        united = _strangers(cores, leaf * LEAF, cores.members[leaf], first) == 0
+    else:
+        right = cores.firsts[2 * node + 1]
+        united = (cores.united[2 * node] & cores.united[2 * node + 1]) and (
+            right == len(cores.parents)
+            or root_of(cores.parents, right) == root_of(cores.parents, first)
+        )
+    if united:
+        cores.united[node] = True
+    return united
+
+
+@kernel
+def attach(tree: Tree, borders: Borders, packet: Packet, first: int, last: int) -> None:
+    """Lower each seeker's rank to that of the core points within its radius."""
+    ranks = borders.ranks
+    for own in range(first, last):
+        depth = begin(packet, tree.points, own * LEAF, borders.seekers[own])
+        while depth:
+            depth -= 1
+            node = packet.stack[depth, 0]
+            active = reaching(tree, packet, node, packet.stack[depth, 1], 0.0)[0]
+            if active and node < len(tree.axes):
+                depth = descend(tree, packet, depth, active)
+                continue
+            leaf = node - len(tree.axes)
+            while active:
+                slot = own * LEAF + lowest_bit(active)
+                active &= active - 1
+                if borders.node_ranks[node] < ranks[slot]:
+                    hits = _neighbours(tree, packet, slot, leaf, borders.cores[leaf])
+                    while hits:
+                        ranks[slot] = min(ranks[slot], ranks[leaf * LEAF + lowest_bit(hits)])
+                        hits &= hits - 1

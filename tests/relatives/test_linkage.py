@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from awkward import KINDS, TIED_KINDS, same_partition, tables
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.cluster import hierarchy
+
+from covey.clustering.linkage import MATRIX_ROWS, METHODS, SMALL_ROWS, cut, linkage
+from covey.errors import OptionError
+
+LARGE = SMALL_ROWS + 333
+
+
+@settings(max_examples=200)
+@given(tables(), st.sampled_from(METHODS))
+def test_small_trees_are_scipys_ties_included(X, method):
+    ours, theirs = linkage(X, method), hierarchy.linkage(X, method)
+    np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("method", ["ward", "single"])
+@pytest.mark.parametrize("columns", [1, 3, 20])
+@pytest.mark.parametrize("kind", KINDS)
+def test_large_trees_are_scipys(kind, columns, method):
+    X = KINDS[kind](np.random.default_rng(0), (LARGE, columns))
+    ours, theirs = linkage(X, method), hierarchy.linkage(X, method)
+    # Centres near 1e9 are only known to 1e-7.
+    np.testing.assert_allclose(ours[:, 2], theirs[:, 2], atol=1e-5 * (kind == "far apart"))
+    for k in (2, 7, 100):
+        assert same_partition(cut(ours, k), hierarchy.fcluster(theirs, k, "maxclust"))
+
+
+@pytest.mark.parametrize("columns", [1, 3, 20])
+@pytest.mark.parametrize("kind", TIED_KINDS)
+def test_ties_leave_single_linkage_the_same_at_every_height(kind, columns):
+    X = TIED_KINDS[kind](np.random.default_rng(0), (LARGE, columns))
+    ours, theirs = linkage(X, "single"), hierarchy.linkage(X, "single")
+    np.testing.assert_array_equal(hierarchy.cophenet(ours), hierarchy.cophenet(theirs))
+
+
+HARD_FOR_WARD = {
+    "even line": lambda rng, shape: np.arange(float(shape[0]))[:, None],
+    "widening gaps": lambda rng, shape: np.arange(float(shape[0]))[:, None] ** 2,
+    "one hub": lambda rng, shape: (
+        rng.normal(size=(shape[0], 60)) * rng.lognormal(size=(shape[0], 1))
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", TIED_KINDS | HARD_FOR_WARD)
+def test_each_of_wards_merges_is_a_cheapest_one(kind):
+    X = (TIED_KINDS | HARD_FOR_WARD)[kind](np.random.default_rng(0), (LARGE, 3))
+    centres, sizes = np.vstack([X, X[1:]]), np.r_[np.ones(LARGE), np.zeros(LARGE - 1)]
+    for new, (a, b, height, size) in enumerate(linkage(X, "ward"), LARGE):
+        pair, left = [int(a), int(b)], np.flatnonzero(sizes)
+        for own, other in (pair, pair[::-1]):
+            weights = 2 * sizes[own] * sizes[left] / (sizes[own] + sizes[left])
+            heights = np.sqrt(weights * np.square(centres[left] - centres[own]).sum(axis=1))
+            assert heights[left == other][0] == pytest.approx(height, rel=1e-12, abs=1e-12)
+            assert heights[left != own].min() == pytest.approx(height, rel=1e-12, abs=1e-12)
+        centres[new] = np.average(centres[pair], axis=0, weights=sizes[pair])
+        sizes[new], sizes[pair] = sizes[pair].sum(), 0
+        assert sizes[new] == size
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("rows", [100, LARGE])
+def test_offset_and_scale_change_nothing(rows, method):
+    X = np.random.default_rng(0).integers(2**20, size=(rows, 3)) / 2**20
+    plain = linkage(X, method)
+    np.testing.assert_allclose(linkage(X + 1.7e9, method), plain, rtol=1e-11)
+    for factor in (2.0**-900, 2.0**900):
+        np.testing.assert_array_equal(linkage(X * factor, method), plain * [1, 1, factor, 1])
+
+
+def test_a_cut_has_exactly_k_clusters_by_falling_size():
+    matrix = linkage(np.array([[9.0], [0], [0], [0], [5], [5]]), "average")
+    assert cut(matrix, 1).tolist() == [0] * 6
+    assert cut(matrix, 3).tolist() == [2, 0, 0, 0, 1, 1]
+    assert sorted(cut(matrix, 6)) == list(range(6))
+    with pytest.raises(OptionError, match="7 clusters from 6 rows"):
+        cut(matrix, 7)
+
+
+@pytest.mark.parametrize(
+    ("rows", "method", "message"),
+    [
+        (MATRIX_ROWS + 1, "complete", "at most 25,000 rows.*Use ward or single"),
+        (MATRIX_ROWS + 1, "average", "at most 25,000 rows"),
+        (1, "ward", "at least 2 rows"),
+        (5, "median", "no 'median' linkage"),
+    ],
+)
+def test_what_cannot_be_done_is_refused(rows, method, message):
+    with pytest.raises(OptionError, match=message):
+        linkage(np.zeros((rows, 2)), method)
