@@ -14,7 +14,7 @@ _OUTPUT = "Output"
 Files = Annotated[
     list[str],
     typer.Argument(
-        metavar="FILE...",
+        metavar="FILE",
         help="CSV, Parquet or Excel files, a folder or a glob; - reads standard input.",
         show_default=False,
     ),

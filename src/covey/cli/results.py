@@ -62,6 +62,7 @@ def _findings(run: Segmentation) -> Iterator[str]:
         count = counted(run.noise, text.member(run.model))
         yield f"Noise, in no segment: {count} ({text.share(run.noise / run.overall.size)})."
     if run.compare:
-        yield f"Agreement with {run.compare.column}: ARI {run.compare.ari:.3f} (1 is the same grouping, 0 is chance)."
+        scale = "1 is the same grouping, 0 is chance"
+        yield f"Agreement with {run.compare.column}: ARI {run.compare.ari:.3f} ({scale})."
     cost = run.grouping.cost if run.grouping else None
     yield from (part.sentence for part in (cost, run.backtest, run.movers, run.drift) if part)
