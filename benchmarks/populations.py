@@ -46,7 +46,10 @@ def awkward_shapes(seed=0):
 
     def blob(n, centre, spread=1.0, turn=0.0):
         points = rng.normal(size=(n, len(centre))) * spread
-        points[:, :2] = points[:, :2] @ [[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]]
+        points[:, :2] = points[:, :2] @ [
+            [np.cos(turn), np.sin(turn)],
+            [-np.sin(turn), np.cos(turn)],
+        ]
         return points + centre
 
     def arc(n, radius, blur, centre=(0, 0), span=(0, 2), growth=0.0):
@@ -88,7 +91,8 @@ def awkward_shapes(seed=0):
         "small rings": [arc(150, r, 0.05) for r in (0.5, 1)],
         "rings in a row": [arc(800, 1, 0.04, (2.6 * i, 0)) for i in range(4)],
         "two spirals": [arc(500, 1, 0.1, span=(s, s + 3.5), growth=0.6) for s in (0, 1)],
-        "helices": [path(500, helix * (s, s, 1), 0.06) for s in (1, -1)] + [blob(400, (5, 0, 2), 0.5)],
+        "helices": [path(500, helix * (s, s, 1), 0.06) for s in (1, -1)]
+        + [blob(400, (5, 0, 2), 0.5)],
         "blurred moons": [arc(500, 1, 0.14, span=(0, 1)), arc(500, 1, 0.14, (1, 0.5), (1, 2))],
         "small moons": [arc(75, 1, 0.06, span=(0, 1)), arc(75, 1, 0.06, (1, 0.5), (1, 2))],
         "zigzags": zigzags(90),
@@ -107,14 +111,21 @@ def awkward_shapes(seed=0):
         "large and small": [blob(3000, (0, 0))] + [blob(40, (x, 6), 0.3) for x in (-3, 0, 3)],
         "tiny blobs": [blob(40, c) for c in ((0, 0), (6, 1), (2, 7))],
         "touching blobs": [blob(200, c) for c in ((0, 0, 0), (3.5, 0, 0), (6, 7, 5))],
-        "crowded blobs": [blob(100, 4.2 * np.array(divmod(i, 5)) + rng.normal(0, 0.3, 2)) for i in range(30)],
-        "overlapping ellipses": [blob(250, c, (2, 0.5), rng.uniform(0, 3)) for c in box(8, (0, 0), (20, 20))],
+        "crowded blobs": [
+            blob(100, 4.2 * np.array(divmod(i, 5)) + rng.normal(0, 0.3, 2)) for i in range(30)
+        ],
+        "overlapping ellipses": [
+            blob(250, c, (2, 0.5), rng.uniform(0, 3)) for c in box(8, (0, 0), (20, 20))
+        ],
         "star": [blob(200, (0, 0), 0.5)]
-        + [blob(200, (3.5 * np.cos(t), 3.5 * np.sin(t)), (1, 0.3), t) for t in np.arange(4) * np.pi / 2 + 0.8],
+        + [
+            blob(200, (3.5 * np.cos(t), 3.5 * np.sin(t)), (1, 0.3), t)
+            for t in np.arange(4) * np.pi / 2 + 0.8
+        ],
         "boxes": [box(250, (x, y), (x + 1, y + 1)) for x in (0, 1.25) for y in (0, 1.25)],
         "overlap in 10 columns": [blob(200, rng.normal(0, 1.1, 10)) for _ in range(4)],
         "unequal in 30 columns": [blob(350, np.zeros(30)), blob(200, np.full(30, 1.2), 1.7)],
-    }  # fmt: skip
+    }
     noisy = {
         "rings in noise": (clean["two rings"], box(100, (-6, -6), (6, 6))),
         "zigzags in noise": (zigzags(100), box(50, (-1, -1), (9, 4))),

@@ -1,8 +1,14 @@
 """What the verdict may rest on: the user's own numbers, and none of Covey's work."""
 
 from dataclasses import dataclass
+from typing import Self
 
-from covey.arrays import Floats
+import numpy as np
+
+from covey.arrays import Flags, Floats, Ints
+
+SAMPLE_ROWS = 10_000  # The smallest segment of a table still has 50 of these.
+_MOST_COLUMNS = 50
 
 
 @dataclass(frozen=True)
@@ -13,3 +19,73 @@ class Evidence:
     """
 
     values: Floats  # (rows, numeric columns)
+    far: Flags | None = None  # Rows that the preparation already knows to be outliers
+
+    def of_rows(self, rows: Flags) -> Self:
+        return type(self)(self.values[rows])
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows in which a valley can only be the data's own, in random order."""
+
+    rows: Ints  # Where each came from
+    points: Floats
+
+
+def draw_sample(evidence: Evidence, seed: int) -> Sample:
+    """A bounded sample of complete rows, with the marks of rounding and counting smoothed away."""
+    rng = np.random.default_rng(seed)
+    total = len(evidence.values)
+    rows = rng.choice(total, min(total, SAMPLE_ROWS), replace=False)
+    values = _useful_columns(evidence.values[rows].astype(np.float64))
+    kept = np.flatnonzero(np.isfinite(values).all(axis=1))
+    if not values.shape[1]:
+        return Sample(rows[:0], values[:0])
+    kept = kept[_originals(values[kept])]
+    points = np.column_stack([_spread_ties(column, rng) for column in values[kept].T])
+    return Sample(rows[kept], _main_directions(points - points.mean(axis=0)))
+
+
+def _useful_columns(values: Floats) -> Floats:
+    """Drop the emptiest columns until half of the rows are complete, then constant ones."""
+    known = np.isfinite(values)
+    fullest = np.argsort(-known.sum(axis=0), kind="stable")
+    complete = np.logical_and.accumulate(known[:, fullest], axis=1)
+    columns = np.sort(fullest[complete.mean(axis=0) >= 0.5])
+    rows = values[np.ix_(known[:, columns].all(axis=1), columns)]
+    return values[:, columns[(rows != rows[0]).any(axis=0)]]
+
+
+def _originals(values: Floats) -> Ints:
+    """The rows that are no copies. Where every column is coarse, equal rows are mere chance."""
+    finest = max(len(np.unique(column)) for column in values.T)
+    firsts = np.unique(values, axis=0, return_index=True)[1]
+    fine = finest > max(len(firsts) / 2, 50) and values.shape[1] > 1
+    return np.sort(firsts) if fine else np.arange(len(values))
+
+
+def _spread_ties(column: Floats, rng: np.random.Generator) -> Floats:
+    """Scatter equal values over the interval that they stand for: half-way to the next ones."""
+    levels, level_of, counts = np.unique(column, return_inverse=True, return_counts=True)
+    gaps = np.diff(levels) / 2
+    tied = counts > 1
+    below, above = np.append(gaps[0], gaps) * tied, np.append(gaps, gaps[-1]) * tied
+    pile = counts.argmax()
+    if 2 * counts[pile] > counts[tied].sum() > 0:
+        # A lone pile, such as the zeros among amounts, would be a peak however it was rounded.
+        # It is spread until it is no denser than the values beside it.
+        others = np.sort(np.abs(column[level_of != pile] - levels[pile]))
+        below[pile] = above[pile] = others[min(counts[pile], len(others)) // 2]
+    return column + rng.uniform(-below[level_of], above[level_of])
+
+
+def _main_directions(points: Floats) -> Floats:
+    """With columns to spare, any set of rows can be parted. Keep the principal components."""
+    rows, columns = points.shape
+    if columns <= _MOST_COLUMNS:
+        return points
+    if columns <= rows:
+        return points @ np.linalg.eigh(points.T @ points)[1][:, -_MOST_COLUMNS:]
+    variances, scores = np.linalg.eigh(points @ points.T)
+    return (scores * np.sqrt(np.abs(variances)))[:, -_MOST_COLUMNS:]

@@ -55,6 +55,11 @@ class GroupingOptions:
                 "Steer it with --eps, or use another --method."
             )
 
+    def allows(self, k: int) -> bool:
+        """Whether the user left this number of segments open."""
+        low, high = self.k_range or (k, k)
+        return k == self.k if self.k else low <= k <= high
+
     def smallest_segment(self, rows: int) -> int:
         """The fewest rows that make a segment: 1% of a log's customers, 0.5% of a table."""
         return -(-rows // (100 if self.customers else 200))

@@ -1,0 +1,129 @@
+"""Groups of any shape: peaks of density, with the significance of each valley between them.
+
+Density is read from the distance to a row's n-th neighbour. Rows are joined along the neighbour
+graph from the densest place outward, so the edge that first joins two sets is the highest pass
+between them.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.clustering.neighbours import nearest_neighbours
+from covey.kernels.flood import join_in_order
+
+SCALES = (5, 10, 20, 40)  # Few neighbours see narrow gaps; many see shallow valleys.
+DEGREE = 10  # The edges from each row
+
+# A valley counts once its depth in log density, less the slack, exceeds the deepest of the
+# chance valleys among rows/scale independent places. Both figures were set by simulation.
+_SLACK = 0.2
+_CHANCE = 0.7
+_FEWEST_ROWS = 8  # In a peak
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Each row's nearest neighbours."""
+
+    points: Floats
+    log_distances: Floats  # (rows, neighbours), rising
+    edges: Ints  # (rows * DEGREE, 2), shortest first
+    log_lengths: Floats  # Of those edges
+
+    @classmethod
+    def of(cls, points: Floats, widest: int = SCALES[-1]) -> Self:
+        distances, rows = nearest_neighbours(points, min(max(widest, DEGREE), len(points) - 1))
+        logs = np.log(np.maximum(distances, max(1e-9 * distances.max(), 1e-300)))
+        degree = min(DEGREE, rows.shape[1])
+        order = logs[:, :degree].argsort(axis=None, kind="stable")
+        starts, ranks = np.divmod(order, degree)
+        edges = np.column_stack([starts, rows[starts, ranks]])
+        return cls(points, logs, edges, logs[starts, ranks])
+
+    @property
+    def scales(self) -> list[int]:
+        return [scale for scale in SCALES if 4 * scale <= len(self.points)]
+
+    def crossings(self, labels: Ints) -> int:
+        """How many edges a grouping cuts: few, if its borders run through empty space."""
+        return int(np.count_nonzero(labels[self.edges[:, 0]] != labels[self.edges[:, 1]]))
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """A spanning forest of the rows, and how clear a valley each of its edges crosses."""
+
+    points: Floats
+    edges: Ints
+    clarity: Floats  # Above 1, a valley is deeper than chance allows.
+    smallest: int  # The fewest rows in a group
+
+    def groups(self, clarity: float = 1.0) -> Ints:
+        """Label the rows, parting them at every valley that is clearer than this."""
+        return self._label(self.edges[self.clarity <= clarity], len(self.points))
+
+    def strongest(self, k: int) -> Ints:
+        """Label the rows with at most `k` groups, parted at the clearest valleys."""
+        islands = self.groups(np.inf).max() + 1
+        passes = np.argsort(-self.clarity, kind="stable")[: max(k - islands, 0)]
+        cut = passes[np.isfinite(self.clarity[passes])]
+        return self._label(np.delete(self.edges, cut, axis=0), k)
+
+    def _label(self, edges: Ints, most: int) -> Ints:
+        """Number the largest connected sets. Each other set joins the closest of them."""
+        roots = connected_sets(edges, len(self.points))
+        sizes = np.bincount(roots)
+        count = np.clip(np.count_nonzero(sizes >= self.smallest), 1, most)
+        labels = np.argsort(np.argsort(-sizes, kind="stable"))[roots]
+        stray = labels >= count
+        if stray.any():
+            gaps, closest = nearest_neighbours(self.points[~stray], 1, queries=self.points[stray])
+            by_gap = gaps[:, 0].argsort(kind="stable")
+            _, first = np.unique(labels[stray][by_gap], return_index=True)
+            hosts = labels[~stray][closest[by_gap[first], 0]]
+            labels[stray] = hosts[labels[stray] - count]
+        return labels
+
+
+def find_peaks(graph: Graph, scale: int, smallest: int) -> Peaks:
+    """Weigh every valley, with density read from the `scale` nearest neighbours."""
+    rows, columns = graph.points.shape
+    radii = graph.log_distances[:, scale - 1]
+    levels = np.maximum(radii[graph.edges].max(axis=1), graph.log_lengths)
+    order = levels.argsort(kind="stable")
+    totals = np.column_stack([np.ones(rows), radii, _inverse_dimensions(graph, scale)])
+    _, joins, sides = _join(graph.edges[order], totals)
+    sizes, radius_sums, inverse_sums = sides.transpose(2, 0, 1)
+    # Rows on a curve thin out more slowly with distance than rows that fill the space.
+    dimensions = sizes / np.maximum(inverse_sums, sizes / columns)
+    depths = dimensions * (levels[order[joins], None] - radius_sums / sizes)
+    chance = _CHANCE * np.sqrt(2 * np.log(rows / scale) * (1 / scale + 1 / sizes))
+    smallest = max(smallest, _FEWEST_ROWS)
+    clarity = np.where(sizes >= smallest, (depths - _SLACK) / chance, -np.inf).min(axis=1)
+    return Peaks(graph.points, graph.edges[order[joins]], clarity, smallest)
+
+
+def connected_sets(edges: Ints, count: int) -> Ints:
+    """Label `count` nodes from 0, so that the two ends of each edge share a label."""
+    return np.unique(_join(edges, np.empty((count, 0)))[0], return_inverse=True)[1]
+
+
+def spanning_edges(edges: Ints, count: int) -> Ints:
+    """Those of the edges that link nodes which no earlier edges had linked."""
+    return edges[_join(edges, np.empty((count, 0)))[1]]
+
+
+def _inverse_dimensions(graph: Graph, scale: int) -> Floats:
+    """Levina and Bickel's estimate, around each row, of one over the data's own dimension."""
+    logs = graph.log_distances[:, : max(scale, DEGREE)]
+    return logs[:, -1] - logs[:, :-1].mean(axis=1)
+
+
+def _join(edges: Ints, totals: Floats) -> tuple[Ints, Ints, Floats]:
+    rows, width = totals.shape
+    roots, joins, sides = np.arange(rows), np.empty(rows, np.intp), np.empty((rows, 2, width))
+    count = join_in_order(np.ascontiguousarray(edges, np.intp), totals, roots, joins, sides)
+    return roots, joins[:count], sides[:count]

@@ -1,0 +1,109 @@
+"""Segments by k-means: which k to try, which to recommend, and what a fixed k costs."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.clustering.kmeans import fit_kmeans
+from covey.clustering.rules import CentreRule
+from covey.decisions import Decision
+from covey.evaluation.agreement import count_pairs
+from covey.evaluation.choice import Candidate, choose_k, try_k
+from covey.evaluation.findings import STABLE, FixedKCost
+from covey.evaluation.partition import Partition, Sweep, Task, made
+from covey.evaluation.stability import bootstrap_stability
+from covey.evaluation.verdict import ENOUGH_ROWS
+from covey.progress import announce
+
+_DRAWS = 5_000  # Rows in a bootstrap refit, or 50 for each segment if that is more
+
+
+@dataclass
+class _Trials:
+    """The fits for each k. Stability is measured only where it is asked for."""
+
+    task: Task
+    candidates: dict[int, Candidate]
+    measured: dict[int, Floats] = field(default_factory=dict)
+
+    def stability(self, k: int) -> Floats:
+        def refit(points: Floats, times: Floats, seed: int) -> Ints:
+            return fit_kmeans(points, min(k, len(points)), seed=seed, weights=times).labels
+
+        if k not in self.measured:
+            announce(f"Testing whether {k} segments are repeatable")
+            X, labels, seed = self.task.X, self.labels(k), self.task.options.seed
+            self.measured[k] = bootstrap_stability(X, labels, refit, max(_DRAWS, 50 * k), seed)
+        return self.measured[k]
+
+    def labels(self, k: int) -> Ints:
+        return self.candidates[k].fit.labels
+
+    def silhouette(self, k: int) -> float:
+        return self.candidates[k].silhouette if k > 1 else 0.0
+
+    def large_enough(self, k: int) -> bool:
+        return bool(self.candidates[k].fit.sizes.min() >= self.task.smallest)
+
+
+def by_centres(task: Task) -> Partition:
+    """The fixed k alone, with no look at any other."""
+    assert task.options.k
+    fit = fit_kmeans(task.X, task.options.k, seed=task.options.seed)
+    return Partition("kmeans", CentreRule(fit.centres), fit.labels, lambda: np.empty(0))
+
+
+def by_kmeans(task: Task) -> Partition:
+    """Fit the range of k, and keep the k that was asked for or the one that the data prefers."""
+    ks, decisions = task.ks()
+    choice = choose_k(task.X, ks, seed=task.options.seed)
+    trials = _Trials(task, {candidate.k: candidate for candidate in choice.candidates})
+    preferred, reason = _recommend(trials, ks)
+    k = task.options.k or preferred
+    if k not in ks:
+        trials.candidates[k] = try_k(task.X, k, task.options.seed)
+    if task.options.k is None:
+        decisions.append(Decision(made(k), reason, "--k"))
+    cost = _cost(trials, k, preferred) if k != preferred else None
+    return Partition(
+        "kmeans",
+        CentreRule(trials.candidates[k].fit.centres),
+        trials.labels(k),
+        lambda: trials.stability(k),
+        decisions,
+        Sweep(trials.candidates, trials.measured, choice.elbow),
+        cost,
+    )
+
+
+def _recommend(trials: _Trials, ks: list[int]) -> tuple[int, str]:
+    """The natural groups if k-means finds them; else the best silhouette among sound segments."""
+    task, natural = trials.task, trials.task.natural_k
+    if task.structure and natural in ks and task.structure.keeps_whole(trials.labels(natural)):
+        return natural, f"the data has {natural} natural groups"
+    ranked = sorted(filter(trials.large_enough, ks), key=trials.silhouette, reverse=True)
+    span = f"from {ks[0]} to {ks[-1]}"
+    if not ranked or len(task.X) < ENOUGH_ROWS:
+        best = max(ranked or ks, key=trials.silhouette)
+        return best, f"that has the highest silhouette of any number {span}"
+    for k in ranked:
+        if trials.stability(k).min() >= STABLE:
+            sound = "whose segments are all stable and large enough"
+            return k, f"that has the highest silhouette of the numbers {span} {sound}"
+    steadiest = max(ranked, key=lambda k: trials.stability(k).min())
+    return steadiest, f"no number {span} gives stable segments, and that comes closest"
+
+
+def _cost(trials: _Trials, k: int, preferred: int) -> FixedKCost:
+    counts = count_pairs(trials.labels(k), trials.labels(preferred), (k, preferred))
+    parts = [np.flatnonzero(counts.argmax(axis=1) == group) for group in range(preferred)]
+    swallowed = np.bincount(counts.argmax(axis=0), minlength=k)
+    return FixedKCost(
+        k,
+        preferred,
+        silhouettes=(trials.silhouette(k), trials.silhouette(preferred)),
+        stabilities=(float(trials.stability(k).min()), float(trials.stability(preferred).min())),
+        splits=tuple(tuple(part.tolist()) for part in parts if len(part) > 1),
+        merged=tuple(np.flatnonzero(swallowed > 1).tolist()),
+    )

@@ -1,0 +1,38 @@
+"""Would another sample give the same segments? Hennig's bootstrap of the Jaccard overlap."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.evaluation.agreement import count_pairs
+
+REFITS = 20
+
+# Labels for distinct draws, given their points, how often each was drawn, and a fresh seed.
+Refit = Callable[[Floats, Floats, int], Ints]
+
+
+def bootstrap_stability(X: Floats, labels: Ints, refit: Refit, draws: int, seed: int) -> Floats:
+    """Each segment's mean best overlap with a group of a refit on at most `draws` drawn rows."""
+    k = int(labels.max()) + 1
+
+    def overlaps(index: int) -> Floats:
+        rng = np.random.default_rng([seed, index])
+        drawn = rng.integers(len(X), size=min(draws, len(X)))
+        rows, times = np.unique(drawn, return_counts=True)
+        found = refit(X[rows], times.astype(np.float64), int(rng.integers(2**32)))
+        return _best_overlaps(labels[rows], found, k)
+
+    scores = np.array([overlaps(index) for index in range(REFITS)])
+    # A draw without any row of a segment says nothing about it.
+    return np.nansum(scores, axis=0) / np.maximum(np.isfinite(scores).sum(axis=0), 1)
+
+
+def _best_overlaps(labels: Ints, found: Ints, k: int) -> Floats:
+    # Noise has the first row and column. It adds to a group's size, but is nobody's match.
+    counts = count_pairs(labels + 1, found + 1, (k + 1, int(found.max()) + 2))
+    sizes = counts.sum(axis=1)
+    unions = np.maximum(sizes[:, None] + counts.sum(axis=0) - counts, 1)
+    best = (counts / unions)[1:, 1:].max(axis=1, initial=0)
+    return np.where(sizes[1:] > 0, best, np.nan)

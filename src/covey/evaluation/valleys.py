@@ -1,0 +1,77 @@
+"""The valley between two compact groups, measured along the line that joins their centres.
+
+This sees what the neighbour graph misses in many columns or few rows, because it counts all the
+rows along a border at once.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.clustering.density import spanning_edges
+
+_SHALLOWEST = 2 / 3  # A valley has at most this share of the rows of its lower peak.
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Groups of rows, scaled so that the spread within them is alike in every column."""
+
+    points: Floats
+    labels: Ints
+    centres: Floats
+    sizes: Ints
+    squares: Floats  # (groups, rows): squared distances from each centre
+
+    @classmethod
+    def of(cls, points: Floats, labels: Ints) -> Self:
+        sizes = np.bincount(labels)
+        centres = np.column_stack([np.bincount(labels, column) / sizes for column in points.T])
+        spread = (points - centres[labels]).std(axis=0)
+        spread = np.maximum(spread, 1e-6 * points.std(axis=0) + 1e-300)
+        points, centres = points / spread, centres / spread
+        return cls(points, labels, centres, sizes, _squared_distances(centres, points))
+
+    def links(self) -> Ints:
+        """The shortest set of pairs that links every group to a neighbour, shortest first."""
+        pairs = np.column_stack(np.triu_indices(len(self.sizes), 1))
+        lengths = _squared_distances(self.centres, self.centres)[tuple(pairs.T)]
+        return spanning_edges(pairs[lengths.argsort(kind="stable")], len(self.sizes))
+
+    def score(self, first: int, second: int) -> float:
+        """By how many standard errors the valley between two groups is deep enough."""
+        places = self._places(first, second)
+        near, valley, far = (np.count_nonzero(abs(places - at) < 1 / 6) for at in (0, 0.5, 1))
+        return _shortfall(int(valley), int(min(near, far)))
+
+    def _places(self, first: int, second: int) -> Floats:
+        """Where the rows near the line fall on it: 0 at the first centre, 1 at the second.
+
+        Rows of any group count if they lie in a tube around the line. The two groups' own
+        outlines would not do: they narrow towards their border even where the data is even.
+        """
+        length = np.square(self.centres[first] - self.centres[second]).sum() + 1e-300
+        to_first, to_second = self.squares[first], self.squares[second]
+        along = (to_first - to_second + length) / 2
+        aside = to_first - along**2 / length
+        in_first, in_second = self.labels == first, self.labels == second
+        width = max(np.quantile(aside[members], 0.9) for members in (in_first, in_second))
+        # A row pulls its own centre towards itself, which would open a false valley.
+        along += (
+            in_first * to_first / self.sizes[first] - in_second * to_second / self.sizes[second]
+        )
+        return along[aside <= width + 1e-9 * length] / length
+
+
+def _squared_distances(these: Floats, those: Floats) -> Floats:
+    lengths = [np.einsum("ij,ij->i", rows, rows) for rows in (these, those)]
+    return lengths[0][:, None] - 2 * these @ those.T + lengths[1]
+
+
+def _shortfall(valley: int, peak: int) -> float:
+    """The signed root of the likelihood ratio of two counts, against the shallowest valley."""
+    expected = np.array([_SHALLOWEST, 1]) * (valley + peak) / (1 + _SHALLOWEST)
+    terms = (n * np.log(n / mean) for n, mean in zip((valley, peak), expected, strict=True) if n)
+    return float(np.sign(expected[0] - valley) * np.sqrt(2 * abs(sum(terms))))
