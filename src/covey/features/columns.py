@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 
 import polars as pl
 
@@ -10,7 +9,7 @@ from covey.decisions import Decision
 from covey.errors import ColumnError, OptionError
 from covey.features.headers import names_identifier
 from covey.features.roles import Role, find_role
-from covey.features.wording import listed
+from covey.tables.names import find_name, match_name
 
 _NEARLY_UNIQUE = 0.9  # An export may hold a few rows twice
 
@@ -25,10 +24,10 @@ class ColumnOptions:
     def spelled_as(self, names: Sequence[str]) -> "ColumnOptions":
         """The same options, with each column as the table spells it."""
         return ColumnOptions(
-            self.id and find_column(self.id, names, "--id"),
+            self.id and find_name(self.id, names, "--id"),
             _find_columns(self.columns, names, "--columns"),
             _find_columns(self.ignore, names, "--ignore"),
-            self.compare and find_column(self.compare, names, "--compare"),
+            self.compare and find_name(self.compare, names, "--compare"),
         )
 
     def held_out(self) -> dict[str, str]:
@@ -44,31 +43,11 @@ class Columns:
     decisions: tuple[Decision, ...]
 
 
-def match_column(wanted: str, names: Sequence[str]) -> str | None:
-    """The column of that name, whatever its case, spaces and underscores."""
-    if wanted in names:
-        return wanted
-    matches = [name for name in names if _folded(name) == _folded(wanted)]
-    return matches[0] if len(matches) == 1 else None
-
-
-def find_column(wanted: str, names: Sequence[str], option: str) -> str:
-    if (found := match_column(wanted, names)) is not None:
-        return found
-    close = get_close_matches(wanted, names, n=1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listed(names, 30)}."
-    raise ColumnError(f"{option} names {wanted!r}, but there is no such column. {hint}")
-
-
-def _folded(name: str) -> str:
-    return "".join(name.casefold().replace("_", " ").split())
-
-
 def _find_columns(wanted: Sequence[str], names: Sequence[str], option: str) -> tuple[str, ...]:
-    whole = match_column(",".join(wanted), names) if len(wanted) > 1 else None
+    whole = match_name(",".join(wanted), names) if len(wanted) > 1 else None
     if whole:  # A header with a comma in it, which the option took for a list
         return (whole,)
-    return tuple(dict.fromkeys(find_column(name, names, option) for name in wanted))
+    return tuple(dict.fromkeys(find_name(name, names, option) for name in wanted))
 
 
 def choose_columns(frame: pl.DataFrame, options: ColumnOptions, *, named: bool = True) -> Columns:
@@ -100,7 +79,7 @@ def _requested(roles: list[Role], names: Sequence[str], frame: pl.DataFrame) -> 
 
 
 def _as_feature(role: Role, dtype: pl.DataType) -> Role:
-    if role.kind == "constant" or dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+    if role.kind == "constant":
         raise ColumnError(
             f"{role.column!r} cannot be a feature: {role.reason}. Take it out of --columns."
         )

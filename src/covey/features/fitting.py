@@ -60,7 +60,7 @@ def fit_customers(rfm: pl.DataFrame, *, scale: bool = True) -> Fitted:
 
 def _numeric(column: pl.Series, role: Role) -> _Column:
     if role.kind == "date":
-        latest = cast(date, column.dt.date().max())
+        latest = cast(date, column.max())
         return _Column(column.name, floats(as_days(column, latest)), before=latest)
     return _Column(column.name, floats(as_numbers(column)))
 

@@ -1,7 +1,8 @@
 """What a table's header says about its column."""
 
 import re
-import unicodedata
+
+from covey.tables import name_words
 
 _THINGS = (
     "account|acct|card|case|client|cliente|contact|contract|cust|customer|employee|household|"
@@ -11,9 +12,9 @@ _THINGS = (
 _NUMBERED = "code|id|key|no|nr|num|number|nummer|ref"
 
 _IDENTIFIER = re.compile(
-    rf"(^| )(id|ids|identifier|uuid|guid|uid|sku|ssn|iban|isbn|ean|upc|barcode)( \d+)?$|^id "
+    rf"(^| )(id|ids|identifier|uuid|guid|uid|sku|ssn|iban|isbn|ean|upc|barcode)( ?\d+)?$|^id "
     rf"|(^| )({_THINGS}) ?({_NUMBERED})$|^(ma|codigo|numero|code) (de |du )?({_THINGS}|kh)$"
-    r"|(id|番号|编号|번호|コード)(?<![a-z]id)$"
+    r"|(番号|编号|번호|コード|(?<![a-z])id)$"
 )
 _LABEL = re.compile(
     rf"^({_THINGS}|no|nr|stt)$|(^| )(address|code|e ?mail|fax|(first|last|full|user|sur)?name|"
@@ -36,9 +37,7 @@ _MEASURE = re.compile(
 
 def _words(header: str) -> str:
     """`CustomerID`, `customer_id` and `Customer-Id` all become `customer id`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z0-9])", " ", header)
-    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", spaced))
-    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", bare).lower()))
+    return " ".join(name_words(header))
 
 
 def names_identifier(header: str) -> bool:

@@ -7,7 +7,8 @@ from covey.decisions import Decision
 from covey.features.fitting import Fitted
 from covey.features.matrix import floats
 from covey.features.preparation import Preparation
-from covey.features.wording import counted, figure, listed, percent
+from covey.features.wording import counted, figure, percent
+from covey.tables.names import listed
 
 
 def scaling_notes(fitted: Fitted) -> list[Decision]:
@@ -77,7 +78,7 @@ def gap_notes(values: pl.DataFrame, preparation: Preparation, *, saved: bool) ->
 
 def _other_levels(others: pl.Series, saved: bool) -> Decision:
     rows, levels = counted(len(others), "row"), others.unique().sort()
-    shown = listed(levels.head(5)) + (", among others" if len(levels) > 5 else "")
+    shown = listed(levels.head(5)) + (", among others," if len(levels) > 5 else "")
     if saved:
         reason = f"{shown} had no place in the model, so their other columns place them"
         return Decision(f"Kept {rows} with an unseen category in {others.name!r}", reason)

@@ -26,9 +26,7 @@ class Role:
 
 def find_role(column: pl.Series, *, named: bool = True) -> Role:
     """`named` is false for an array, whose headers are ours and say nothing."""
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-        return Role(column.name, "free text", "it holds neither numbers nor plain text")
-    values = _present(column)
+    values = column.drop_nulls()
     count = values.n_unique()
     kind, reason = _judge(values, count, named)
     guessed = kind == "number" and _pattern_of_ids(values, count, named)
@@ -37,14 +35,10 @@ def find_role(column: pl.Series, *, named: bool = True) -> Role:
     return Role(column.name, kind, reason, count / len(column), bool(guessed))
 
 
-def _present(column: pl.Series) -> pl.Series:
-    return column.filter(column.is_finite()) if column.dtype.is_float() else column.drop_nulls()
-
-
 def _judge(values: pl.Series, count: int, named: bool) -> tuple[Kind, str]:
     if count <= 1:
         return "constant", "it has only one value" if count else "it is empty"
-    if values.dtype in (pl.Date, pl.Datetime):
+    if values.dtype == pl.Date:
         return "date", "it holds dates"
     if values.dtype.is_numeric():
         return _judge_numbers(values, count) if named and _whole(values) else ("number", "")

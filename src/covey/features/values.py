@@ -20,37 +20,33 @@ def _values(column: pl.Series, feature: Feature) -> pl.Series:
 
 
 def as_numbers(column: pl.Series) -> pl.Series:
-    if column.dtype.is_integer():
+    if column.dtype.is_numeric():
         return column
-    if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
-        column = column.cast(pl.String)
-        _refuse_misfits(column, column.cast(pl.Float64, strict=False), "a number")
-    numbers = column.cast(pl.Float64)
-    finite = numbers.is_finite()
-    return numbers if finite.all() else numbers.set(~finite.fill_null(False), None)
+    numbers = column.cast(pl.Int64 if column.dtype == pl.Boolean else pl.String)
+    return _fitting(column, numbers.cast(pl.Float64, strict=False), "a number")
 
 
 def as_days(column: pl.Series, before: date) -> pl.Series:
-    if column.dtype not in (pl.Date, pl.Datetime):
-        text = column.cast(pl.String)
-        column = text.str.to_date("%Y-%m-%d", strict=False)
-        _refuse_misfits(text, column, "a date")
-    return (before - date(1970, 1, 1)).days - column.dt.date().cast(pl.Int64)
+    if column.dtype != pl.Date:
+        dates = column.cast(pl.String).str.to_date("%Y-%m-%d", strict=False)
+        column = _fitting(column, dates, "a date")
+    return ((before - date(1970, 1, 1)).days - column.cast(pl.Int64)).alias(column.name)
 
 
-def _refuse_misfits(text: pl.Series, parsed: pl.Series, expected: str) -> None:
-    misfits = (text.is_not_null() & parsed.is_null()).arg_true()
+def _fitting(column: pl.Series, parsed: pl.Series, expected: str) -> pl.Series:
+    misfits = (column.is_not_null() & ~parsed.to_physical().is_finite().fill_null(False)).arg_true()
     if len(misfits):
         raise ColumnError(
-            f"The model needs {expected} in {text.name!r}, but row {misfits[0] + 1:,} holds "
-            f"{text[misfits[0]]!r}. Correct that cell, or leave it empty."
+            f"The model needs {expected} in {column.name!r}, but row {misfits[0] + 1:,} holds "
+            f"{str(column[misfits[0]])!r}. Correct that cell, or leave it empty."
         )
+    return parsed
 
 
 def as_text(column: pl.Series) -> pl.Series:
     """Trimmed text, in which the number 2.0 is `2` and a blank is missing."""
     if column.dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        return column.cast(pl.String).str.strip_suffix(".0")
     return column.cast(pl.String).str.strip_chars().replace("", None)
 
 

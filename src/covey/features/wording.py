@@ -28,9 +28,3 @@ def joined(parts: Iterable[str]) -> str:
     """`a, b and c`"""
     *most, last = parts
     return f"{', '.join(most)} and {last}" if most else last
-
-
-def listed(names: Iterable[object], most: int = 8) -> str:
-    """The first few names, quoted."""
-    quoted = [repr(name) for name in names]
-    return joined(quoted[:most] + [f"{len(quoted) - most:,} more"] * (len(quoted) > most))

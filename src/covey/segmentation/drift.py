@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
-from covey.arrays import Floats
+from covey.arrays import Flags, Floats
 from covey.features.matrix import floats, level_positions
 from covey.features.preparation import CategoryFeature, Feature, Preparation
+from covey.features.taming import fences
 from covey.features.wording import joined
 from covey.segmentation.findings import Drift, Shift
 from covey.segmentation.members import Members, present
@@ -16,16 +17,26 @@ _FEWEST_ROWS = 30
 
 
 def record_spreads(values: pl.DataFrame, preparation: Preparation) -> tuple[Spread, ...]:
-    spreads = []
-    for feature in preparation.features:
-        column = values[feature.column]
-        cuts = () if isinstance(feature, CategoryFeature) else _deciles(present(floats(column)))
-        spreads.append(Spread(feature.column, cuts, tuple(_shares(column, feature, cuts).tolist())))
-    return tuple(spreads)
+    return tuple(_spread(values[feature.column], feature) for feature in preparation.features)
 
 
-def _deciles(ordered: Floats) -> tuple[float, ...]:
-    return tuple(np.unique(ordered[np.arange(1, 10) * len(ordered) // 10]).tolist())
+def _spread(column: pl.Series, feature: Feature) -> Spread:
+    if isinstance(feature, CategoryFeature):
+        return Spread(column.name, (), tuple(_shares(column, feature, ()).tolist()))
+    ordered = present(floats(column))
+    cuts = tuple(np.unique(ordered[np.arange(1, 10) * len(ordered) // 10]).tolist())
+    far = (fence if np.isfinite(fence) else None for fence in fences(ordered, feature.roots))
+    return Spread(column.name, cuts, tuple(_shares(column, feature, cuts).tolist()), *far)
+
+
+def far_rows(model: Model, values: pl.DataFrame) -> Flags:
+    """The rows that lie far outside what the model was fitted on."""
+    far = np.zeros(values.height, dtype=bool)
+    for spread in model.spreads:
+        if spread.far_below is not None and spread.far_above is not None:
+            numbers = floats(values[spread.column])
+            far |= (numbers < spread.far_below) | (numbers > spread.far_above)
+    return far
 
 
 def _shares(column: pl.Series, feature: Feature, cuts: tuple[float, ...]) -> Floats:

@@ -24,8 +24,7 @@ class SavedSegment:
 class LogReading:
     """How a log became one row for each customer."""
 
-    roles: dict[str, str]  # The column that played each role: {"customer": "CustomerID", ...}
-    currency: str | None  # The one currency that was kept
+    roles: dict[str, str | bool | None]  # The options that read it: {"customer": "CustomerID", ...}
     window: int  # The days over which frequency and spend were measured
     as_of: date
 
@@ -43,6 +42,8 @@ class Spread:
     column: str
     cuts: tuple[float, ...]  # A number's bins each end at a cut. A category's are its levels.
     shares: tuple[float, ...]  # One for each bin, then one for all above the cuts, or other levels
+    far_below: float | None = None  # A number past one of these is flagged as an outlier
+    far_above: float | None = None
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,9 @@ class Settings:
     seed: int | None = None
     window: int | None = None
     encoding: str | None = None
-    sheet: str | None = None
+    sheet: str | int | None = None
     date_format: str | None = None
+    decimal: str | None = None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 
 from covey.clustering.rules import CentreRule, ComponentRule, PointRule, Rule
 from covey.errors import FileError, ModelError
-from covey.features.logs import LogRoles
+from covey.features.logs import LogOptions
 from covey.features.preparation import CategoryFeature, Feature
 from covey.segmentation.model import Model
 from covey.segmentation.schema import Mismatch, plain, restore_record
@@ -124,7 +124,7 @@ def _is_sound(feature: Feature) -> bool:
 def _log_promises(model: Model) -> Iterator[tuple[bool, str]]:
     yield (model.log is None) == (model.kind == "table"), "log should be set for transactions only"
     if model.log:
-        roles = {field.name for field in fields(LogRoles)}
+        roles = {field.name for field in fields(LogOptions)}
         yield set(model.log.roles) <= roles, "log.roles has an unknown role"
         yield model.log.window > 0, "log.window should be above 0"
         measures = [feature.column for feature in model.preparation.numbers]

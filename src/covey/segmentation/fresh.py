@@ -1,0 +1,117 @@
+"""A new segmentation: read, prepare, group, number and name."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from covey.arrays import Floats
+from covey.decisions import Decision
+from covey.evaluation.evidence import Evidence
+from covey.evaluation.findings import Grouping
+from covey.evaluation.grouping import find_groups
+from covey.features import notes
+from covey.features.columns import choose_columns
+from covey.features.fitting import Fitted, fit_customers, fit_table
+from covey.features.matrix import floats, prepare, uncapped
+from covey.features.values import feature_values
+from covey.progress import announce
+from covey.segmentation.drift import record_spreads
+from covey.segmentation.heirs import first_lineage, inherited_options, trace_lineage
+from covey.segmentation.members import Members
+from covey.segmentation.model import Model, SavedSegment, SavedVerdict
+from covey.segmentation.options import Options
+from covey.segmentation.placement import Placement, portray
+from covey.segmentation.population import (
+    CustomerRows,
+    Population,
+    TableRows,
+    customer_rows,
+    log_roles,
+)
+from covey.segmentation.reading import read_as_before
+from covey.segmentation.result import Request
+from covey.segmentation.storage import load_model
+from covey.tables import Source, Table
+
+
+def segment_source(source: Source, asked: Options) -> Placement:
+    earlier = load_model(asked.like) if asked.like else None
+    options = inherited_options(earlier, asked) if earlier else asked
+    population, fitted = read_as_before(source, options, earlier, _read)
+    values = feature_values(population.frame, fitted.preparation)
+    X = prepare(values, fitted.preparation)
+    customers = isinstance(population, CustomerRows)
+    grouping = find_groups(X, options.grouping(customers=customers), _evidence(values, X, fitted))
+
+    announce("Naming the segments")
+    members = Members(values, X, fitted.preparation, grouping.labels, grouping.k)
+    lineage = first_lineage(members, by_spend=customers)
+    if earlier:
+        lineage = trace_lineage(earlier, population.frame, members, lineage)
+    grouping = grouping.renumbered(lineage.order)
+    members = replace(members, positions=grouping.labels)
+    portrait = portray(population, members)
+    segments = lineage.segments(portrait, grouping.stability)
+    decisions = (
+        *population.decisions,
+        *_preparation_notes(values, fitted, options.scale),
+        *grouping.decisions,
+        *lineage.decisions,
+        *portrait.decisions,
+    )
+    model = _model(population, members, grouping, segments, options)
+    request = Request("segment", population.paths, asked.given)
+    return Placement(model, request, population, members, decisions, grouping, portrait)
+
+
+def _read(table: Table, options: Options) -> tuple[Population, Fitted]:
+    if roles := log_roles(table, options):
+        rows = customer_rows(table, roles, options, backtest=True)
+        return rows, fit_customers(rows.frame, scale=options.scale)
+    frame = table.collect()
+    announce("Preparing the columns")
+    wanted = options.columns.spelled_as(table.columns)
+    columns = choose_columns(table, wanted)
+    decisions = (*table.decisions, *columns.decisions)
+    population = TableRows(table, frame, columns.id, wanted.compare, decisions)
+    return population, fit_table(frame, columns.features, scale=options.scale)
+
+
+def _evidence(values: pl.DataFrame, X: Floats, fitted: Fitted) -> Evidence:
+    measured = [feature for feature in fitted.preparation.numbers if not feature.flag]
+    columns = np.empty((len(X), len(measured)))
+    for j, feature in enumerate(measured):
+        columns[:, j] = uncapped(floats(values[feature.column]), feature)
+    return Evidence(columns, far=fitted.far)
+
+
+def _preparation_notes(values: pl.DataFrame, fitted: Fitted, scale: bool) -> list[Decision]:
+    preparation = fitted.preparation
+    return [
+        *notes.gap_notes(values, preparation, saved=False),
+        *notes.encoding_notes(preparation),
+        *(notes.scaling_notes(fitted) if scale else notes.unscaled_notes(values, preparation)),
+    ]
+
+
+def _model(
+    population: Population,
+    members: Members,
+    grouping: Grouping,
+    segments: tuple[SavedSegment, ...],
+    options: Options,
+) -> Model:
+    return Model(
+        kind="table" if isinstance(population, TableRows) else "transactions",
+        method=grouping.method,
+        verdict=SavedVerdict(grouping.verdict.kind, grouping.verdict.sentence),
+        segments=segments,
+        id_column=population.id_column if isinstance(population, TableRows) else None,
+        log=population.reading if isinstance(population, CustomerRows) else None,
+        settings=options.settings,
+        preparation=members.preparation,
+        rows=members.values.height,
+        spreads=record_spreads(members.values, members.preparation),
+        rule=grouping.rule,
+    )

@@ -1,0 +1,124 @@
+"""Who changed segment since a saved run, and why.
+
+The model holds no ids, so the earlier segments come from the run's assignments.csv.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from covey.decisions import Decision
+from covey.errors import CoveyError
+from covey.features.matrix import prepare
+from covey.features.preparation import Preparation
+from covey.features.values import as_text, feature_values
+from covey.features.wording import counted, percent
+from covey.segmentation.assignments import returned_names
+from covey.segmentation.findings import Movers
+from covey.segmentation.phrases import Phrases
+from covey.segmentation.placement import Placement
+from covey.segmentation.storage import model_path
+from covey.tables import open_table
+from covey.tables.names import find_name
+
+# The apostrophe that keeps a spreadsheet from running a cell as a formula
+_GUARD = r"^'('*(?:\s*[=+\-@]|[\t\r]))"
+
+
+def find_movers(placement: Placement, run: Path) -> tuple[Movers | None, list[Decision]]:
+    """None where the rows cannot be matched, with the reason."""
+    ids = placement.population.ids()
+    if ids is None:
+        return None, []
+    try:
+        earlier, values = _earlier_run(model_path(run).with_name("assignments.csv"), placement)
+    except CoveyError as fault:
+        return None, [Decision("Did not look for movers", str(fault).partition(". ")[0])]
+    later = pl.DataFrame({"id": ids, "after": placement.labels.astype(np.int64)})
+    known, current = _once_each(earlier, "old"), _once_each(later, "new")
+    pairs = current.join(known, on="id", how="full", coalesce=True, maintain_order="left_right")
+    changed = pairs.filter(pl.col("before").ne_missing(pl.col("after")))
+    table = changed.select("id", "before", "after", reason=_reasons(changed, values, placement))
+    name = ids.name + "_original" * (ids.name in table.columns[1:])
+    left_out = earlier.height + later.height - known.height - current.height
+    choice = f"Left {counted(left_out, 'row')} out of the movers"
+    decisions = [Decision(choice, "their ids are missing or repeat", "--id")] * bool(left_out)
+    return _counted(table.rename({"id": name}), pairs), decisions
+
+
+def _earlier_run(path: Path, placement: Placement) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each id with its segment, and the features that it had."""
+    preparation = placement.model.preparation
+    with open_table(path) as table:
+        frame = table.collect().rename(lambda name: _unguarded(pl.Series([name])).item())
+        if frame.columns[1:2] != ["segment"] or frame["segment"].dtype != pl.Int64:
+            raise CoveyError(f"{path} does not start with an id and a segment")
+        ids = _unguarded(table.text(table.columns[0]))
+    spellings = zip(preparation.columns, returned_names(preparation.columns), strict=True)
+    columns = [frame[find_name(own, frame.columns)].alias(name) for name, own in spellings]
+    values = pl.DataFrame([_unguarded(c) if c.dtype == pl.String else c for c in columns])
+    return pl.DataFrame({"id": ids, "before": frame["segment"]}), feature_values(values, preparation)
+
+
+def _unguarded(text: pl.Series) -> pl.Series:
+    return text.str.replace(_GUARD, "$1")
+
+
+def _once_each(rows: pl.DataFrame, index: str) -> pl.DataFrame:
+    return rows.with_row_index(index).filter(pl.col("id").is_not_null() & pl.col("id").is_unique())
+
+
+def _reasons(changed: pl.DataFrame, earlier: pl.DataFrame, placement: Placement) -> pl.Expr:
+    model = placement.model
+    moved = changed.select(pl.col("old", "new").fill_null(0))
+    old, new = earlier[moved["old"]], placement.members.values[moved["new"]]
+    phrases = Phrases(model.preparation, customers=model.log is not None)
+    causes, steps = _causes(old, new, model.preparation)
+    changes = pl.select(
+        pl.coalesce(
+            pl.when(pl.lit(causes) == j).then(_change(phrases.label(name), old[name], new[name]))
+            for j, name in enumerate(old.columns)
+        )
+    ).to_series()
+    gone = f"no purchase in the last {model.log.window:,} days" if model.log else "not in the data"
+    return (
+        pl.when(pl.col("before").is_null())
+        .then(pl.lit("new"))
+        .when(pl.col("after").is_null())
+        .then(pl.lit(f"gone: {gone}"))
+        .when(pl.lit(steps) == 0)
+        .then(pl.lit("its values are the same, but the segments changed"))
+        .otherwise(changes)
+    )
+
+
+def _causes(
+    old: pl.DataFrame, new: pl.DataFrame, preparation: Preparation
+) -> tuple[pl.Series, pl.Series]:
+    """For each row, the feature along which it moved furthest, and how far."""
+    squares = np.square(prepare(new, preparation) - prepare(old, preparation))
+    starts = np.cumsum([0, *(feature.width for feature in preparation.features[:-1])])
+    steps = np.add.reduceat(squares, starts, axis=1)
+    return pl.Series(steps.argmax(axis=1)), pl.Series(steps.max(axis=1))
+
+
+def _change(label: str, old: pl.Series, new: pl.Series) -> pl.Expr:
+    return pl.concat_str(pl.lit(f"{label} went from "), _shown(old), pl.lit(" to "), _shown(new))
+
+
+def _shown(values: pl.Series) -> pl.Series:
+    if values.dtype.is_float():
+        values = values.round(2).zip_with(values.abs() >= 10, values.round_sig_figs(3))
+    return as_text(values).fill_null("missing")
+
+
+def _counted(table: pl.DataFrame, pairs: pl.DataFrame) -> Movers:
+    flows = pairs.group_by("before", "after").len().sort("before", "after", nulls_last=True).rows()
+    new, gone = table["before"].null_count(), table["after"].null_count()
+    moved, stayed = table.height - new - gone, pairs.height - table.height
+    sentence = (
+        f"Of the {stayed + moved:,} in both runs, {moved:,} changed segment "
+        f"({percent(moved / max(stayed + moved, 1))}). New: {new:,}. Gone: {gone:,}."
+    )
+    return Movers(table, tuple(flows), stayed, moved, new, gone, sentence)

@@ -1,0 +1,70 @@
+"""Rows in their segments, and the first account of who they are."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from covey.arrays import Ints
+from covey.decisions import Decision
+from covey.evaluation.findings import Grouping
+from covey.features.matrix import floats
+from covey.segmentation.customer_names import find_rhythm, name_customer_segments
+from covey.segmentation.distinct import Caption
+from covey.segmentation.findings import Profile
+from covey.segmentation.members import Members
+from covey.segmentation.model import Model
+from covey.segmentation.phrases import Phrases
+from covey.segmentation.population import CustomerRows, Population
+from covey.segmentation.profiles import profile_segments
+from covey.segmentation.result import Request
+from covey.segmentation.table_names import name_table_segments
+
+
+@dataclass(frozen=True)
+class Portrait:
+    overall: Profile
+    profiles: list[Profile]
+    captions: list[Caption]
+    decisions: tuple[Decision, ...] = ()
+
+
+@dataclass(frozen=True)
+class Placement:
+    """All that is needed for labels. Whatever else a result holds is worked out from this."""
+
+    model: Model
+    request: Request
+    population: Population
+    members: Members
+    decisions: tuple[Decision, ...]
+    grouping: Grouping | None = None  # These two come with a fit, and not with a saved model
+    portrait: Portrait | None = None
+
+    @cached_property
+    def labels(self) -> Ints:
+        numbers = [segment.segment for segment in self.model.segments]
+        if numbers == list(range(len(numbers))):
+            return self.members.positions
+        return np.array([*numbers, -1], dtype=np.int32)[self.members.positions]
+
+    def means(self) -> pl.DataFrame:
+        """Each segment's size, and its mean of each numeric feature."""
+        segments = self.model.segments
+        names = {"segment": [s.segment for s in segments], "name": [s.name for s in segments]}
+        means = {f"{column}_mean": means for column, means in self.members.means().items()}
+        return pl.DataFrame(names | {"size": self.members.sizes} | means, nan_to_null=True)
+
+
+def portray(population: Population, members: Members) -> Portrait:
+    if not isinstance(population, CustomerRows):
+        overall, profiles = profile_segments(members, spend=None)
+        phrases = Phrases(members.preparation, customers=False)
+        return Portrait(overall, profiles, name_table_segments(overall, profiles, phrases))
+    spend = "monetary" if "monetary" in members.values.columns else None
+    overall, profiles = profile_segments(members, spend=spend)
+    tenures = floats(population.customers.tenure)
+    rhythm = find_rhythm(members.values, tenures, population.reading.window)
+    captions = name_customer_segments(members, overall, profiles, rhythm)
+    return Portrait(overall, profiles, captions, (rhythm.decision,))

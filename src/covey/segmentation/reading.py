@@ -1,0 +1,37 @@
+"""Opens a source with a saved run's reading options as a fallback, and never as a demand."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import TypeVar
+
+from covey.errors import CoveyError
+from covey.segmentation.model import Model
+from covey.segmentation.options import READING, Options
+from covey.tables import Source, Table, open_table
+
+T = TypeVar("T")
+
+
+def read_as_before(
+    source: Source, options: Options, model: Model | None, read: Callable[[Table, Options], T]
+) -> T:
+    """Next month's file may be spelled another way, so it first speaks for itself.
+
+    What the user settled last time is used where the file is again ambiguous. A sheet is a
+    choice and not a spelling, so that is tried first.
+    """
+    settings = asdict(model.settings) if model else {}
+    saved = {n: v for n, v in settings.items() if n in READING - {*options.given} and v is not None}
+    sheet = {name: saved[name] for name in saved.keys() & {"sheet"}}
+    attempts = [sheet, saved, *({name: saved[name]} for name in saved), {}]
+    faults = []
+    for defaults in (dict(pairs) for pairs in dict.fromkeys(tuple(a.items()) for a in attempts)):
+        attempt = options.over(defaults)
+        try:
+            with open_table(source, attempt.reading) as table:
+                guessed = any(decision.option == "--encoding" for decision in table.decisions)
+                if not (guessed and "encoding" in saved.keys() - defaults.keys()):
+                    return read(table, attempt)
+        except CoveyError as fault:
+            faults.append(fault)
+    raise faults[0]
