@@ -123,4 +123,4 @@ def rfm(source: Source, **options: Any) -> pl.DataFrame:
     `refund`), say how to read them (`encoding`, `sheet`, `date_format`, `decimal`, `currency`,
     `amount_per`, `negate`), and what to measure (`as_of`, `window`) and where (`scheduler`).
     """
-    return measure_log(source, check_options("rfm", options)).rfm
+    return measure_log(source, options).rfm

@@ -7,8 +7,10 @@ import polars as pl
 
 from covey.decisions import Decision
 from covey.errors import ColumnError, OptionError
-from covey.features.headers import names_identifier
+from covey.features.headers import names_identifier, names_no_measurement
 from covey.features.roles import Role, find_role
+from covey.tables import Table
+from covey.tables.column_types import holds_dates
 from covey.tables.names import find_name, match_name
 
 _NEARLY_UNIQUE = 0.9  # An export may hold a few rows twice
@@ -50,12 +52,13 @@ def _find_columns(wanted: Sequence[str], names: Sequence[str], option: str) -> t
     return tuple(dict.fromkeys(find_name(name, names, option) for name in wanted))
 
 
-def choose_columns(frame: pl.DataFrame, options: ColumnOptions, *, named: bool = True) -> Columns:
+def choose_columns(table: Table, options: ColumnOptions) -> Columns:
     held_out = options.held_out()
     for name in options.columns:
         if name in held_out:
             raise OptionError(f"{name!r} is in both --columns and {held_out[name]}. Drop one.")
-    roles = [find_role(column, named=named) for column in frame]
+    frame = table.collect()
+    roles = [_role(table, column, options) for column in frame]
     candidates = [role for role in roles if role.column not in held_out]
     features = _requested(candidates, options.columns, frame) or _usable(candidates)
     if not features:
@@ -66,6 +69,22 @@ def choose_columns(frame: pl.DataFrame, options: ColumnOptions, *, named: bool =
     unused = [role for role in candidates if role.column not in used]
     decisions = _decisions(features, [] if options.columns else unused, id_column)
     return Columns(tuple(features), id_column, tuple(decisions))
+
+
+def _role(table: Table, column: pl.Series, options: ColumnOptions) -> Role:
+    """A stray word among numbers stops the run, unless the column would not be used anyway."""
+    role = find_role(column)
+    try:
+        table.check_numbers([column.name])
+    except ColumnError:
+        if column.name in options.columns:
+            raise
+        if holds_dates(column, table.options, numbered=False):
+            return replace(role, kind="date", reason="it holds dates")
+        left_out = options.columns or column.name in options.held_out()
+        if not (left_out or names_no_measurement(column.name)):
+            raise
+    return role
 
 
 def _usable(roles: list[Role]) -> list[Role]:

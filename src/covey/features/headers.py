@@ -58,6 +58,15 @@ def names_comment(header: str) -> bool:
     return bool(_COMMENT.search(_words(header)))
 
 
+def names_no_measurement(header: str) -> bool:
+    return names_identifier(header) or names_label(header) or names_comment(header)
+
+
+def is_placeholder(header: str) -> bool:
+    """The columns of an array have no headers of their own."""
+    return bool(re.fullmatch(r"column_\d+", header))
+
+
 def names_code(header: str) -> bool:
     """`Region`, `Channel`: a few whole numbers under it stand for categories."""
     return bool(_CODE.search(_words(header)))

@@ -24,29 +24,24 @@ class Role:
     guessed: bool = False  # Only its values make it an id, so it may be a measurement after all
 
 
-def find_role(column: pl.Series, *, named: bool = True) -> Role:
-    """`named` is false for an array, whose headers are ours and say nothing."""
+def find_role(column: pl.Series) -> Role:
     values = column.drop_nulls()
     count = values.n_unique()
-    kind, reason = _judge(values, count, named)
-    guessed = kind == "number" and _pattern_of_ids(values, count, named)
+    kind, reason = _judge(values, count)
+    guessed = kind == "number" and _pattern_of_ids(values, count)
     if guessed:
         kind, reason = guessed
     return Role(column.name, kind, reason, count / len(column), bool(guessed))
 
 
-def _judge(values: pl.Series, count: int, named: bool) -> tuple[Kind, str]:
+def _judge(values: pl.Series, count: int) -> tuple[Kind, str]:
     if count <= 1:
         return "constant", "it has only one value" if count else "it is empty"
     if values.dtype == pl.Date:
         return "date", "it holds dates"
     if values.dtype.is_numeric():
-        return _judge_numbers(values, count) if named and _whole(values) else ("number", "")
+        return _judge_numbers(values, count) if values.dtype.is_integer() else ("number", "")
     return _judge_text(values.cast(pl.String), count)
-
-
-def _whole(values: pl.Series) -> bool:
-    return values.dtype.is_integer() or bool((values.cast(pl.Float64) % 1 == 0).all())
 
 
 def _judge_numbers(values: pl.Series, count: int) -> tuple[Kind, str]:
@@ -79,11 +74,11 @@ def _judge_text(values: pl.Series, count: int) -> tuple[Kind, str]:
     return "free text" if spaced else "id", "its values hardly repeat"
 
 
-def _pattern_of_ids(values: pl.Series, count: int, named: bool) -> tuple[Kind, str] | None:
+def _pattern_of_ids(values: pl.Series, count: int) -> tuple[Kind, str] | None:
     """Whole numbers that never repeat, in a way that no measurement would manage."""
-    if count < max(len(values), 10) or not _whole(values) or headers.names_measure(values.name):
+    if count < max(len(values), 10) or not values.dtype.is_integer() or headers.names_measure(values.name):
         return None
-    numbers = values.cast(pl.Float64).to_numpy()
+    numbers, named = values.cast(pl.Float64).to_numpy(), not headers.is_placeholder(values.name)
     if (np.diff(numbers) == 1).all() and (numbers[0] in (0, 1) or (named and numbers[0] > 0)):
         return ("row number" if numbers[0] <= 1 else "id"), "it numbers the rows"
     if named and (_expected_repeats(numbers) > _UNLIKELY or _digits(values) >= 10):

@@ -15,6 +15,8 @@ _MOST_GROUPS = 30
 def compare(members: Members, known: pl.Series) -> Comparison:
     """Rows with no known group, and noise, are left out."""
     text = as_text(known).rename("group")
+    if text.null_count() == len(text):
+        raise ColumnError(f"--compare names {known.name!r}, which is empty. Name another column.")
     kept = text.is_not_null().to_numpy() & (members.positions >= 0)
     text, positions = text.filter(kept), members.positions[kept]
     groups = text.value_counts().sort("count", "group", descending=[True, False])["group"]
@@ -25,8 +27,3 @@ def compare(members: Members, known: pl.Series) -> Comparison:
     counts = count_pairs(positions, np.minimum(codes, len(shown) - 1), (members.k, len(shown)))
     ari = adjusted_rand_index(positions, codes) if len(codes) else 0.0
     return Comparison(known.name, ari, tuple(shown), tuple(map(tuple, counts.tolist())))
-
-
-def check_comparable(known: pl.Series) -> None:
-    if known.dtype.is_nested() or known.null_count() == len(known):
-        raise ColumnError(f"--compare names {known.name!r}, which holds no groups. Name another.")

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from covey.arrays import Floats
 from covey.decisions import Decision
@@ -65,8 +66,8 @@ class Rhythm:
         return Decision(choice, reason, "edit the names in model.json")
 
 
-def find_rhythm(recency: Floats, frequency: Floats, tenures: Floats, window: int) -> Rhythm:
-    active_days = tenures - recency
+def find_rhythm(rfm: pl.DataFrame, tenures: Floats, window: int) -> Rhythm:
+    active_days, frequency = tenures - floats(rfm["recency"]), floats(rfm["frequency"])
     gaps = np.where(active_days > 0, active_days / np.maximum(frequency - 1, 1), np.nan)
     known = present(gaps)
     measured = len(known) >= max(1, len(gaps) // 50)

@@ -9,6 +9,7 @@ import polars as pl
 from covey.arrays import Floats, Ints
 from covey.features.matrix import floats
 from covey.features.preparation import Preparation
+from covey.kernels.pool import for_each
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,22 @@ class Members:
         narrow = self.positions.astype(np.min_scalar_type(-self.k - 1))
         order = np.argsort(narrow, kind="stable")[len(narrow) - self.sizes.sum() :]
         return np.split(order, np.cumsum(self.sizes)[:-1])
+
+    def means(self) -> dict[str, Floats]:
+        """Each numeric feature's mean in each segment. NaN where a segment has no value."""
+        slots = self.positions.astype(np.intp) + 1
+        names = [feature.column for feature in self.preparation.numbers]
+
+        def mean(j: int) -> Floats:
+            numbers, own, counts = floats(self.values[names[j]]), slots, self.sizes
+            if self.values[names[j]].has_nulls():
+                known = ~np.isnan(numbers)
+                numbers, own = numbers[known], slots[known]
+                counts = np.bincount(own, minlength=self.k + 1)[1:]
+            sums = np.bincount(own, numbers, self.k + 1)[1:]
+            return np.divide(sums, counts, out=np.full(self.k, np.nan), where=counts > 0)
+
+        return dict(zip(names, for_each(mean, len(names)), strict=True))
 
     def medians(self, numbers: Floats) -> Floats:
         return np.array([quantiles(present(numbers[rows]), 0.5)[0] for rows in self.rows])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -11,7 +12,7 @@ from covey.errors import ColumnError, OptionError
 from covey.features import headers
 from covey.features.logs import Customers, Extras, LogRoles, find_roles
 from covey.segmentation.model import LogReading
-from covey.segmentation.options import LOG, Options, flags
+from covey.segmentation.options import LOG, Options, check_options, flags
 from covey.tables import Source, Table, open_table
 from covey.tables.names import match_name
 
@@ -116,7 +117,8 @@ def customer_rows(table: Table, roles: LogRoles, options: Options, *, backtest: 
     return CustomerRows(customers, reading, constants, wanted.compare, decisions, table.paths)
 
 
-def measure_log(source: Source, options: Options) -> Customers:
+def measure_log(source: Source, keywords: dict[str, Any]) -> Customers:
+    options = check_options("rfm", keywords)
     with open_table(source, options.reading) as table:
         roles = find_roles(table, options.log, required=True)
         assert roles is not None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
+from pathlib import Path
 from typing import TypeVar
 
 from covey.errors import CoveyError
@@ -24,6 +25,8 @@ def read_as_before(
     saved = {n: v for n, v in settings.items() if n in READING - {*options.given} and v is not None}
     sheet = {name: saved[name] for name in saved.keys() & {"sheet"}}
     attempts = [sheet, saved, *({name: saved[name]} for name in saved), {}]
+    if _is_standard_input(source):
+        attempts = [saved]  # Standard input can be read only once.
     faults = []
     for defaults in (dict(pairs) for pairs in dict.fromkeys(tuple(a.items()) for a in attempts)):
         attempt = options.over(defaults)
@@ -35,3 +38,8 @@ def read_as_before(
         except CoveyError as fault:
             faults.append(fault)
     raise faults[0]
+
+
+def _is_standard_input(source: Source) -> bool:
+    first = source[0] if isinstance(source, list | tuple) and source else source
+    return isinstance(first, str | Path) and str(first) == "-"
