@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from covey.arrays import Flags, Floats
+from covey.evaluation.evidence import Evidence
 from covey.features import taming
-from covey.features.matrix import ArrayArithmetic, floats
+from covey.features.matrix import ArrayArithmetic, floats, uncapped
 from covey.features.preparation import CategoryFeature, NumberFeature, Preparation
 from covey.features.roles import Role
 from covey.features.values import as_days, as_numbers, as_text, commonest_levels
@@ -39,6 +40,15 @@ class _Column:
     before: date | None = None
 
 
+def gather_evidence(values: pl.DataFrame, fitted: Fitted) -> Evidence:
+    """The measurements as the user gave them: scaled, but neither capped nor filled."""
+    measured = [feature for feature in fitted.preparation.numbers if not feature.flag]
+    columns = np.empty((values.height, len(measured)))
+    for j, feature in enumerate(measured):
+        columns[:, j] = uncapped(floats(values[feature.column]), feature)
+    return Evidence(columns, fitted.far)
+
+
 def fit_table(frame: pl.DataFrame, roles: Sequence[Role], *, scale: bool = True) -> Fitted:
     columns = [_numeric(frame[role.column], role) for role in roles if role.kind != "category"]
     if scale:
@@ -53,7 +63,7 @@ def fit_customers(rfm: pl.DataFrame, *, scale: bool = True) -> Fitted:
     columns = [
         _Column(name, floats(rfm[name]), roots)
         for name, roots in _CUSTOMER_ROOTS.items()
-        if name in rfm.columns and rfm[name].null_count() < rfm.height
+        if name in rfm.columns
     ]
     return _fit(columns, [], rfm.height, scale)
 

@@ -1,18 +1,21 @@
 """Segments the customers as of an earlier day, and sees what each group went on to do."""
 
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from covey.arrays import Floats, Ints
-from covey.clustering.kmeans import fit_kmeans
-from covey.clustering.nearest import nearest_centres
+from covey.arrays import Flags, Floats, Ints
 from covey.clustering.rules import renumber
-from covey.features.fitting import fit_customers
+from covey.decisions import Decision
+from covey.evaluation.grouping import fit_rule
+from covey.evaluation.options import GroupingOptions
+from covey.features.fitting import fit_customers, gather_evidence
+from covey.features.logs import Customers
 from covey.features.matrix import floats, prepare
-from covey.features.wording import percent
+from covey.features.wording import counted, percent
+from covey.progress import announce
+from covey.segmentation.model import Model, Settings
 from covey.segmentation.customer_names import find_rhythm, name_customer_segments
 from covey.segmentation.findings import Backtest, Forecast, Outcome
 from covey.segmentation.members import Members, present, quantiles, some_of
@@ -22,53 +25,53 @@ _GROUPS = 5  # As many as the baselines have. The run's own k has seen the held-
 _FEWEST_CUSTOMERS = 100
 _FITTED_ROWS = 200_000
 _TIE = 0.01
-_FIFTHS = ("Bottom fifth", "Second fifth", "Middle fifth", "Fourth fifth", "Top fifth")
+_FIFTHS = ("Top fifth", "Second fifth", "Middle fifth", "Fourth fifth", "Bottom fifth")
 
 
-@dataclass(frozen=True)
-class History:
-    """The customers as they stood at a cut-off, and what they did from then on."""
-
-    cutoff: date
-    days: int  # Held out
-    window: int  # Days before the cut-off
-    rfm: pl.DataFrame
-    tenures: Floats
-    later_orders: Floats
-    later_spend: Floats | None  # None for a log without amounts
-
-
-def run_backtest(history: History, *, k: int | None, seed: int, scale: bool) -> Backtest | None:
-    """None where there are too few customers, or none came back."""
-    if history.rfm.height < max(_FEWEST_CUSTOMERS, k or 0) or not history.later_orders.any():
-        return None
-    members = _segments(history, k or _GROUPS, seed, scale)
-    measure, past = ("orders", "frequency") if history.later_spend is None else ("spend", "monetary")
-    fifths = _fifths(floats(history.rfm[past]))
+def run_backtest(customers: Customers, model: Model) -> tuple[Backtest | None, Decision]:
+    """The back-test, if the log allows one, and what was decided about it."""
+    history, k = customers.backtest, model.settings.k or _GROUPS
+    if history is None:
+        return _skipped("the log is too short to hold its last months out")
+    frame = history.frame
+    if model.method != "kmeans":
+        return _skipped("it tests k-means segments only")
+    if frame.height < max(_FEWEST_CUSTOMERS, k) or not frame["later_orders"].sum():
+        return _skipped("too few customers bought both before and after the cut-off")
+    announce("Testing the segments on held-out months")
+    members = _segments(frame.select(model.preparation.columns), k, model.settings)
+    measure, past = ("spend", "monetary") if customers.has_amount else ("orders", "frequency")
+    later = _Later(floats(frame["later_orders"]) > 0, floats(frame[f"later_{measure}"]))
+    names = _names(members, floats(frame["tenure"]), customers.days - history.days)
     forecasts = (
-        _forecast("Covey's segments", members.positions, _names(members, history), history),
-        _forecast(f"{measure.capitalize()} quintiles", 4 - fifths, _FIFTHS[::-1], history),
-        _forecast("RFM scores", *_score_bands(members.values), history),
+        later.forecast("Covey's segments", members.positions, names),
+        later.forecast(f"{measure.title()} quintiles", 4 - _fifths(floats(frame[past])), _FIFTHS),
+        later.forecast("RFM scores", *_score_bands(members.values)),
     )
     sentence = _sentence(forecasts, measure, history.days)
-    return Backtest(history.cutoff, history.days, history.rfm.height, measure, forecasts, sentence)
+    backtest = Backtest(history.as_of, history.days, frame.height, measure, forecasts, sentence)
+    choice = f"Back-tested {counted(members.k, 'segment')} on the last {history.days} days"
+    return backtest, Decision(choice, f"they were fitted afresh on the days before {history.as_of}", "--k")
 
 
-def _segments(history: History, k: int, seed: int, scale: bool) -> Members:
-    fitted = fit_customers(history.rfm, scale=scale)
-    values = history.rfm.select(fitted.preparation.columns)
-    X = prepare(values, fitted.preparation)
-    ordinary = np.flatnonzero(~fitted.far)
-    sample = X[ordinary[some_of(len(ordinary), _FITTED_ROWS)]]
-    k = min(k, pl.DataFrame(sample).n_unique())
-    labels = nearest_centres(X, fit_kmeans(sample, k, seed=seed).centres)
-    order = Members(values, X, fitted.preparation, labels, k).by_falling_spend()
-    return Members(values, X, fitted.preparation, renumber(labels, order), k)
+def _skipped(reason: str) -> tuple[None, Decision]:
+    return None, Decision("Made no back-test", reason)
 
 
-def _names(members: Members, history: History) -> tuple[str, ...]:
-    recency, frequency = floats(history.rfm["recency"]), floats(history.rfm["frequency"])
-    rhythm = find_rhythm(recency, frequency, history.tenures, history.window)
+def _segments(rfm: pl.DataFrame, k: int, settings: Settings) -> Members:
+    sample = rfm[some_of(rfm.height, _FITTED_ROWS)]
+    fitted = fit_customers(sample, scale=settings.scale is not False)
+    sampled = prepare(sample, fitted.preparation)
+    k = min(k, pl.DataFrame(sampled[~fitted.far]).n_unique())
+    options = GroupingOptions(k=k, customers=True, seed=settings.seed or 0)
+    rule = fit_rule(sampled, options, gather_evidence(sample, fitted))
+    X = prepare(rfm, fitted.preparation)
+    members = Members(rfm, X, fitted.preparation, rule.assign(X), len(rule.centres))
+    return replace(members, positions=renumber(members.positions, members.by_falling_spend()))
+
+
+def _names(members: Members, tenures: Floats, window: int) -> tuple[str, ...]:
+    rhythm = find_rhythm(members.values, tenures, window)
     captions = name_customer_segments(members, *profile_segments(members, spend=None), rhythm)
     return tuple(caption.name for caption in captions)
 
@@ -91,21 +94,26 @@ def _score_bands(rfm: pl.DataFrame) -> tuple[Ints, tuple[str, ...]]:
     return bands, tuple(names)
 
 
-def _forecast(name: str, labels: Ints, names: tuple[str, ...], history: History) -> Forecast:
-    later = history.later_orders if history.later_spend is None else history.later_spend
-    sizes = np.bincount(labels, minlength=len(names))
-    repeats = np.bincount(labels, history.later_orders > 0, len(names))
-    totals = np.bincount(labels, later, len(names))
-    shares = totals / totals.sum() if totals.sum() > 0 else np.zeros(len(names))
-    groups = (
-        Outcome(names[i], size, repeats.item(i) / size, totals.item(i) / size, shares.item(i))
-        for i, size in enumerate(sizes.tolist())
-        if size
-    )
-    return Forecast(name, r_squared(labels, later), tuple(groups))
+@dataclass(frozen=True)
+class _Later:
+    """What each customer did after the cut-off."""
+
+    returned: Flags
+    spend: Floats
+
+    def forecast(self, name: str, labels: Ints, names: tuple[str, ...]) -> Forecast:
+        sizes = np.bincount(labels)
+        repeats, totals = np.bincount(labels, self.returned), np.bincount(labels, self.spend)
+        shares = totals / totals.sum() if totals.sum() > 0 else np.zeros(len(sizes))
+        groups = (
+            Outcome(names[i], size, repeats.item(i) / size, totals.item(i) / size, shares.item(i))
+            for i, size in enumerate(sizes.tolist())
+            if size
+        )
+        return Forecast(name, _r_squared(labels, self.spend), tuple(groups))
 
 
-def r_squared(labels: Ints, later: Floats) -> float:
+def _r_squared(labels: Ints, later: Floats) -> float:
     """The share of the variance that group means explain, with the top 1% capped."""
     capped = np.minimum(later, np.quantile(later, 0.99))
     means = np.bincount(labels, capped) / np.maximum(np.bincount(labels), 1)

@@ -12,7 +12,7 @@ from covey.evaluation.findings import Grouping
 from covey.evaluation.grouping import find_groups
 from covey.features import notes
 from covey.features.columns import choose_columns
-from covey.features.fitting import Fitted, fit_customers, fit_table
+from covey.features.fitting import Fitted, fit_customers, fit_table, gather_evidence
 from covey.features.matrix import floats, prepare, uncapped
 from covey.features.values import feature_values
 from covey.progress import announce
@@ -42,7 +42,7 @@ def segment_source(source: Source, asked: Options) -> Placement:
     values = feature_values(population.frame, fitted.preparation)
     X = prepare(values, fitted.preparation)
     customers = isinstance(population, CustomerRows)
-    grouping = find_groups(X, options.grouping(customers=customers), _evidence(values, X, fitted))
+    grouping = find_groups(X, options.grouping(customers=customers), gather_evidence(values, fitted))
 
     announce("Naming the segments")
     members = Members(values, X, fitted.preparation, grouping.labels, grouping.k)
@@ -76,14 +76,6 @@ def _read(table: Table, options: Options) -> tuple[Population, Fitted]:
     decisions = (*table.decisions, *columns.decisions)
     population = TableRows(table, frame, columns.id, wanted.compare, decisions)
     return population, fit_table(frame, columns.features, scale=options.scale)
-
-
-def _evidence(values: pl.DataFrame, X: Floats, fitted: Fitted) -> Evidence:
-    measured = [feature for feature in fitted.preparation.numbers if not feature.flag]
-    columns = np.empty((len(X), len(measured)))
-    for j, feature in enumerate(measured):
-        columns[:, j] = uncapped(floats(values[feature.column]), feature)
-    return Evidence(columns, far=fitted.far)
 
 
 def _preparation_notes(values: pl.DataFrame, fitted: Fitted, scale: bool) -> list[Decision]:
