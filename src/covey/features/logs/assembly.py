@@ -1,0 +1,121 @@
+"""The measures of every ledger, put together as one result."""
+
+import datetime as dt
+from collections.abc import Iterator
+
+import polars as pl
+
+from covey.decisions import Decision
+from covey.errors import ColumnError
+from covey.features.logs.customers import Backtest, Customers, Reconciliation, Share
+from covey.features.logs.plan import Plan
+from covey.features.logs.rfm import Measures, Period
+from covey.features.logs.tally import MILLIONTHS, Aside, Facts, Reason
+from covey.tables.cells import as_labels
+
+_REASONS = {
+    Reason.OTHER_CURRENCY: ("in another currency", "--currency"),
+    Reason.CANCELLED: ("cancelled, void or failed", "--status"),
+    Reason.NO_CUSTOMER: ("no customer", "--customer"),
+    Reason.NO_AMOUNT: ("no amount", "--amount"),
+    Reason.NO_DATE: ("no date", "--date"),
+    Reason.AFTER_AS_OF: ("after the as-of date", "--as-of"),
+    Reason.BEFORE_WINDOW: ("before the window", "--window"),
+    Reason.REPEATED_TOTAL: ("repeats of an order's total", "--amount-per"),
+    Reason.NO_PURCHASE: ("customers with no purchase", None),
+}
+
+
+def assemble(plan: Plan, facts: Facts, period: Period, measures: list[Measures]) -> Customers:
+    aside = Aside.total([facts.aside, *(each.aside for each in measures)])
+    reconciliation = _reconcile(aside, measures, plan.roles.has_amount)
+    frame = _sorted([each.customers for each in measures], plan)
+    if frame.is_empty():
+        counts = "; ".join(f"{share.reason}: {share.rows:,}" for share in reconciliation.set_aside)
+        raise ColumnError(
+            f"No customer has a purchase, because every row was set aside ({counts}). Check "
+            "--customer, --amount and the dates. If purchases are negative amounts, add --negate."
+        )
+    days = [day for day in facts.days if day <= period.as_of]
+    return Customers(
+        rfm=frame.select("customer", "recency", "frequency", "monetary"),
+        has_amount=plan.roles.has_amount,
+        as_of=period.as_of,
+        first_date=max(min(days), period.start(period.as_of)),
+        last_date=max(days),
+        reconciliation=reconciliation,
+        decisions=(*plan.roles.decisions, *_describe(plan, period, aside)),
+        constants=_constants(frame, measures),
+        tenure=frame["tenure"] if period.rhythm else None,
+        typical_gap=_typical_gap(frame) if period.rhythm else None,
+        backtest=_backtest(plan, period, measures, max(days)),
+    )
+
+
+def _sorted(frames: list[pl.DataFrame], plan: Plan) -> pl.DataFrame:
+    """Nothing random may see the rows in the order that threads happened to leave them."""
+    frame = pl.concat(frames).sort("customer")
+    if plan.roles.has_amount:
+        return frame
+    return frame.with_columns(
+        pl.lit(None, pl.Float64).alias(name) for name in frame.select(pl.col(pl.Float64)).columns
+    )
+
+
+def _reconcile(aside: Aside, measures: list[Measures], has_amount: bool) -> Reconciliation:
+    def share(reason: str, rows: int, millionths: int | None) -> Share:
+        known = has_amount and millionths is not None
+        return Share(reason, rows, (millionths or 0) / MILLIONTHS if known else None)
+
+    # Other currencies stay out of every sum.
+    amounts = dict(aside.amounts)
+    amounts.pop(Reason.OTHER_CURRENCY, None)
+    rows, amount = (sum(each.used[at] for each in measures) for at in (0, 1))
+    return Reconciliation(
+        read=share("read", rows + aside.rows.total(), amount + sum(amounts.values())),
+        used=share("used", rows, amount),
+        set_aside=tuple(
+            share(text, aside.rows[reason], amounts.get(reason))
+            for reason, (text, _) in _REASONS.items()
+            if aside.rows[reason] or amounts.get(reason)
+        ),
+    )
+
+
+def _describe(plan: Plan, period: Period, aside: Aside) -> Iterator[Decision]:
+    if plan.options.as_of is None:
+        choice = f"Counted recency up to {period.as_of}"
+        yield Decision(choice, "it is the day after the log's last date", "--as-of")
+    for reason, (text, option) in _REASONS.items():
+        if rows := aside.rows[reason]:
+            yield Decision(f"Set aside {rows:,} row{'s' * (rows > 1)}", text, option)
+
+
+def _constants(frame: pl.DataFrame, measures: list[Measures]) -> pl.DataFrame:
+    found = [each.details.cast(pl.String) for each in measures if each.details is not None]
+    if not found:
+        return pl.DataFrame()
+    details = frame.select("customer").join(
+        pl.concat(found), on="customer", how="left", maintain_order="left"
+    )
+    names = [name.removeprefix("least ") for name in details.columns if name.startswith("least ")]
+    return pl.DataFrame(
+        as_labels(least.alias(name))
+        for name in names
+        if (least := details[f"least {name}"]).count() and (least == details[f"most {name}"]).all()
+    )
+
+
+def _typical_gap(frame: pl.DataFrame) -> float | None:
+    gap = (pl.col("tenure") - pl.col("recency")) / (pl.col("days") - 1)
+    return frame.select(gap.filter(pl.col("days") > 1).median()).item()
+
+
+def _backtest(
+    plan: Plan, period: Period, measures: list[Measures], last: dt.date
+) -> Backtest | None:
+    if period.cut_off is None:
+        return None
+    frame = _sorted([each.earlier for each in measures if each.earlier is not None], plan)
+    days = (min(period.as_of, last + dt.timedelta(1)) - period.cut_off).days
+    return Backtest(period.cut_off, days, frame) if frame.height else None

@@ -1,0 +1,86 @@
+"""The columns of a possible log, judged by their names and their first rows."""
+
+from collections.abc import Callable, Iterable
+
+import polars as pl
+
+from covey.decisions import Decision
+from covey.errors import ColumnError
+from covey.features.logs import vocabulary
+from covey.features.logs.options import NONE
+from covey.tables import Table
+from covey.tables.cells import as_ids, present
+from covey.tables.column_types import holds_dates
+from covey.tables.names import listed, match_name
+from covey.tables.numbers import WrittenNumbers, plain_numbers
+
+
+class Candidates:
+    """Hands out columns, each to one role, and keeps the reasons."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.sample = table.sample
+        self.decisions: list[Decision] = []
+        self._taken: set[str] = set()
+
+    @property
+    def free(self) -> list[str]:
+        return [name for name in self.table.columns if name not in self._taken]
+
+    def named(self, role: str, name: str | None) -> str | None:
+        """The column that the user named for a role. None if they named none, or said 'none'."""
+        if name is None or (name.lower() == NONE and not match_name(name, self.table.columns)):
+            return None
+        column = self.table.find(name, f"--{role}")
+        self._taken.add(column)
+        return column
+
+    def take(self, role: str, column: str, meaning: str, reason: str = "its name says so") -> str:
+        self._taken.add(column)
+        self.decisions.append(Decision(f"Took {column!r} as {meaning}", reason, f"--{role}"))
+        return column
+
+    def best(self, tiers: tuple[str, ...], fits: Callable[[str], bool]) -> list[str]:
+        """The free columns in the surest tier of names that has any whose values fit."""
+        for pattern in tiers:
+            if found := [name for name in self.called(pattern) if fits(name)]:
+                return found
+        return []
+
+    def called(self, pattern: str) -> list[str]:
+        return [name for name in self.free if vocabulary.is_called(name, pattern)]
+
+    def only(self, role: str, names: Iterable[str]) -> str:
+        """The one candidate. Copies of a column are no rivals to it, but any other is."""
+        first, *others = names
+        if any(not self.sample[first].equals(self.sample[other]) for other in others):
+            raise ColumnError(
+                f"The columns {listed([first, *others])} could each be the {role}. "
+                f'Name the right one, for example --{role} "{first}".'
+            )
+        return first
+
+    def ids(self, name: str) -> pl.Series:
+        return as_ids(self.sample[name])
+
+    def filled(self, name: str) -> float:
+        return self.ids(name).count() / max(self.sample.height, 1)
+
+    def levels(self, name: str) -> list[str]:
+        return present(self.sample[name].cast(pl.String).unique()).drop_nulls().to_list()
+
+    def numbers(self, name: str) -> pl.Series:
+        """Near enough to judge a role by. Reading the log proper is stricter."""
+        if (plain := plain_numbers(self.sample[name])) is not None:
+            return plain
+        written = WrittenNumbers(self.sample[name].cast(pl.String))
+        return written.values(max(written.marks, default="."))
+
+    def is_numeric(self, name: str) -> bool:
+        if self.sample[name].dtype in (pl.Date, pl.Datetime, pl.Boolean):
+            return False
+        return self.numbers(name).count() > 0.5 * self.ids(name).count()
+
+    def is_dated(self, name: str, numbered: bool = True) -> bool:
+        return holds_dates(self.sample[name], self.table.options, numbered)

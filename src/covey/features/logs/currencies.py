@@ -1,0 +1,92 @@
+"""Different currencies are never added up."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from covey.errors import ColumnError
+from covey.features.logs import vocabulary as words
+from covey.features.logs.candidates import Candidates
+from covey.features.logs.options import LogRoles
+from covey.tables import Table, name_words
+from covey.tables.cells import present
+from covey.tables.names import listed
+from covey.tables.numbers import CURRENCY_CODES
+
+_CODES = set(CURRENCY_CODES.split("|"))
+_SIGNS = {
+    **{"$": "USD", "US$": "USD", "€": "EUR", "EURO": "EUR", "£": "GBP", "¥": "JPY", "円": "JPY"},
+    **{"₫": "VND", "Đ": "VND", "₹": "INR", "₩": "KRW", "R$": "BRL", "CA$": "CAD", "C$": "CAD"},
+    **{"A$": "AUD", "AU$": "AUD", "ZŁ": "PLN", "KČ": "CZK", "RP": "IDR", "RMB": "CNY"},
+}
+_KINDS = {"converted", "base", "settlement", "settled", "home", "reporting", "presentment", "local"}
+
+
+def currency_code(written: str) -> str:
+    code = written.strip().upper()
+    return _SIGNS.get(code, code)
+
+
+def currency_codes(written: pl.Series) -> pl.Series:
+    distinct = written.cast(pl.String).unique().drop_nulls()
+    codes = pl.Series([cell and currency_code(cell) for cell in present(distinct)], dtype=pl.String)
+    return written.cast(pl.String).replace_strict(distinct, codes, default=None)
+
+
+def find_currency_column(columns: Candidates, spend: str) -> str | None:
+    """The column that gives the currency of `spend`. A converted amount has its own, or none."""
+
+    def holds_codes(name: str) -> bool:
+        first = columns.sample[name].drop_nulls().head(20).cast(pl.String)
+        return len(first) > 0 and all(currency_code(cell) in _CODES for cell in first)
+
+    named = [
+        name for name in columns.called(words.CURRENCY) if not words.is_called(name, ".*rate.*")
+    ]
+    found = named or [name for name in columns.free if holds_codes(name)]
+    kind = _KINDS & set(name_words(spend))
+    if alike := [name for name in found if kind and kind & set(name_words(name))]:
+        return alike[0]
+    # 'Amount (USD)' is converted only if there is an original beside it.
+    if is_converted(spend) and (kind or _other_amounts(columns.table, spend)):
+        return None
+    return min(
+        found, key=lambda name: (bool(_KINDS & set(name_words(name))), len(name)), default=None
+    )
+
+
+def is_converted(name: str) -> bool:
+    codes = {word.upper() for word in name_words(name)} & _CODES
+    signed = any(sign in name for sign in "$€£¥")
+    return bool(codes or signed or (_KINDS - {"presentment", "local"}) & set(name_words(name)))
+
+
+def check_one_currency(found: Collection[str], table: Table, roles: LogRoles) -> None:
+    spend = roles.amount or roles.price or ""
+    codes = sorted(found)
+    if roles.currency is not None:
+        if codes and currency_code(roles.currency) not in codes:
+            raise ColumnError(
+                f"No row is in {roles.currency!r}. Give --currency one of {listed(codes)}."
+            )
+    elif len(codes) > 1:
+        converted = [name for name in _other_amounts(table, spend) if is_converted(name)]
+        use = (
+            f'Use the converted column with --amount "{converted[0]}", or keep'
+            if converted
+            else "Keep"
+        )
+        raise ColumnError(
+            f"{spend!r} is in several currencies ({listed(codes)}), which cannot be added up. "
+            f"{use} one currency, for example with --currency {codes[0]}."
+        )
+
+
+def _other_amounts(table: Table, spend: str) -> list[str]:
+    return [
+        name
+        for name in table.columns
+        if name != spend
+        and words.tier(name, (*words.AMOUNT, *words.PRICE)) is not None
+        and not words.is_called(name, f"{words.NOT_SPEND}|{words.CURRENCY}")
+    ]

@@ -1,0 +1,55 @@
+"""What a log says about its customers."""
+
+import datetime as dt
+from dataclasses import dataclass
+
+import polars as pl
+
+from covey.decisions import Decision
+
+
+@dataclass(frozen=True)
+class Share:
+    """Some of the log's rows, and their net amount. None where no sum can be given."""
+
+    reason: str
+    rows: int
+    amount: float | None
+
+
+@dataclass(frozen=True)
+class Reconciliation:
+    """What was read equals what was used plus what was set aside, in rows and in money."""
+
+    read: Share
+    used: Share
+    set_aside: tuple[Share, ...]
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """The customers as they were on an earlier day, and what they did from that day on."""
+
+    as_of: dt.date
+    days: int  # Held out
+    frame: pl.DataFrame  # customer, recency, frequency, monetary, later_orders, later_spend
+
+
+@dataclass(frozen=True)
+class Customers:
+    rfm: pl.DataFrame  # customer, recency, frequency, monetary; sorted by customer
+    has_amount: bool  # Without one, monetary is null
+    as_of: dt.date
+    first_date: dt.date  # Of the period measured
+    last_date: dt.date
+    reconciliation: Reconciliation
+    decisions: tuple[Decision, ...]
+    constants: pl.DataFrame  # Row for row with rfm. It has no columns unless asked for
+    tenure: pl.Series | None  # Days since the first purchase
+    typical_gap: float | None  # Days between purchases, for the median repeat customer
+    backtest: Backtest | None  # None also if the log is too short
+
+    @property
+    def days(self) -> int:
+        """The length of the period measured. As a window, it takes in the same rows."""
+        return max((self.as_of - self.first_date).days, 1)

@@ -1,0 +1,163 @@
+"""Which columns of a log hold what was spent, what was paid back, and in which currency."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from covey.decisions import Decision
+from covey.errors import ColumnError
+from covey.features.logs import vocabulary as words
+from covey.features.logs.candidates import Candidates
+from covey.features.logs.currencies import find_currency_column
+from covey.features.logs.options import LogOptions, LogRoles
+from covey.tables import name_key
+
+_SMALL_COUNT = 100
+
+
+def with_money(roles: LogRoles, columns: Candidates, options: LogOptions) -> LogRoles:
+    if options.amount is not None:
+        roles = replace(roles, amount=columns.named("amount", options.amount))
+    elif options.quantity is not None or options.price is not None:
+        roles = _with_named_factors(roles, columns, options)
+    else:
+        roles = _with_found_amount(roles, columns, options)
+    spend = roles.amount or roles.price
+    if spend is None:
+        return roles
+    _check_signs(columns, spend, options)
+    if words.in_cents(spend):
+        columns.decisions.append(Decision("Kept spend in cents", f"{spend!r} is written that way"))
+    return replace(
+        roles,
+        refund=_find_refund(columns, spend, options),
+        currency_column=find_currency_column(columns, spend),
+        currency=options.currency,
+        negate=bool(options.negate),
+    )
+
+
+def _with_named_factors(roles: LogRoles, columns: Candidates, options: LogOptions) -> LogRoles:
+    quantity = columns.named("quantity", options.quantity)
+    price = columns.named("price", options.price) or _factor(columns, "price", words.PRICE)
+    if options.quantity is None:
+        quantity = _factor(columns, "quantity", words.QUANTITY)
+    if price is None:
+        raise ColumnError("No column looks like the price to multiply by. Name it with --price.")
+    return replace(roles, quantity=quantity, price=price)
+
+
+def _with_found_amount(roles: LogRoles, columns: Candidates, options: LogOptions) -> LogRoles:
+    def is_spend(name: str) -> bool:
+        excluded = words.is_called(name, words.NOT_SPEND) and not words.is_called(name, words.TAXED)
+        return (
+            not excluded and not words.is_called(name, words.PRICE[0]) and columns.is_numeric(name)
+        )
+
+    prices = columns.best(words.PRICE, columns.is_numeric)
+    has_factors = prices and columns.best(words.QUANTITY, columns.is_numeric)
+    # A vague name is no match for a quantity and a price.
+    tiers = words.AMOUNT[:-1] if has_factors else words.AMOUNT
+    if amounts := columns.best(tiers, is_spend):
+        amount = columns.only("amount", _in_own_currency(amounts))
+        _check_is_not_a_count(columns, amount, prices)
+        _check_is_not_one_side(columns, amount, options)
+        return replace(roles, amount=columns.take("amount", amount, "the amount"))
+    if prices:
+        quantity = _factor(columns, "quantity", words.QUANTITY)
+        return replace(roles, quantity=quantity, price=_factor(columns, "price", words.PRICE))
+    if amounts := [
+        name for name in columns.free if is_spend(name) and _could_be_money(columns, name)
+    ]:
+        reason = "no name says so, but only it holds what could be money"
+        amount = columns.take("amount", columns.only("amount", amounts), "the amount", reason)
+        return replace(roles, amount=amount)
+    reason = "no column looks like an amount"
+    columns.decisions.append(Decision("Measured recency and frequency only", reason, "--amount"))
+    return roles
+
+
+def _factor(columns: Candidates, role: str, tiers: tuple[str, ...]) -> str | None:
+    found = columns.best(tiers, columns.is_numeric)
+    return columns.take(role, columns.only(role, found), f"the {role}") if found else None
+
+
+def _in_own_currency(amounts: list[str]) -> list[str]:
+    """'Amount' before 'Amount in cents' or 'Amount EUR', which say the same thing again."""
+    if len({words.base_key(name) for name in amounts}) > 1:
+        return amounts
+    return [name for name in amounts if name_key(name) == words.base_key(name)] or amounts
+
+
+def _could_be_money(columns: Candidates, name: str) -> bool:
+    if words.tier(name, (*words.QUANTITY, *words.CUSTOMER, ".*(?:id|code|number|no)")) is not None:
+        return False
+    written = columns.ids(name)
+    unnamed = re.fullmatch(r"column_\d+", name)
+    return bool(unnamed) or written.str.contains(r"\d[.,]\d\d\b|\p{Sc}").any()
+
+
+def _check_is_not_a_count(columns: Candidates, amount: str, prices: list[str]) -> None:
+    if not prices or not words.is_called(amount, "amount|amt"):
+        return
+    values = columns.numbers(amount).drop_nulls().abs()
+    if not (
+        (values == values.floor()).all() and (values <= _SMALL_COUNT).sum() >= 0.95 * len(values)
+    ):
+        return
+    for quantity in columns.best(words.QUANTITY, columns.is_numeric):
+        product = columns.numbers(quantity) * columns.numbers(prices[0])
+        if ((product - columns.numbers(amount)).abs() < 0.01).all():
+            return
+    raise ColumnError(
+        f"{amount!r} holds small whole numbers and stands beside {prices[0]!r}, so it could be "
+        f'money or a number of items. Say which: --amount "{amount}", or '
+        f'--quantity "{amount}" --price "{prices[0]}".'
+    )
+
+
+def _check_is_not_one_side(columns: Candidates, amount: str, options: LogOptions) -> None:
+    """In a ledger, which side is the customer's spending depends on whose books they are."""
+    credits = columns.called("credit(?:amount)?")
+    if credits and options.refund is None and words.is_called(amount, "debit(?:amount)?"):
+        raise ColumnError(
+            f"Either {amount!r} or {credits[0]!r} could be what customers spent. Name it, and the "
+            f'other if it holds refunds: --amount "{amount}" --refund "{credits[0]}".'
+        )
+
+
+def _check_signs(columns: Candidates, spend: str, options: LogOptions) -> None:
+    values = columns.numbers(spend)
+    negative, positive = (values < 0).sum(), (values > 0).sum()
+    if options.negate is None and options.amount is None and negative > max(2 * positive, 4):
+        raise ColumnError(
+            f"Most of {spend!r} is negative, as in a bank statement. If the negative rows are the "
+            f'purchases, add --negate. If they are refunds, confirm with --amount "{spend}".'
+        )
+
+
+def _find_refund(columns: Candidates, spend: str, options: LogOptions) -> str | None:
+    if options.refund is not None:
+        return columns.named("refund", options.refund)
+    # A net amount has had its refunds taken off already.
+    if words.is_called(
+        spend, "net(?:sales|revenue|payment|amount|total)?|.*(?:after|less)refunds?"
+    ):
+        return None
+
+    def fits(name: str) -> bool:
+        if not columns.filled(name):
+            return columns.sample[name].dtype != pl.Boolean
+        is_flag = columns.ids(name).is_in(["0", "1"]).all() and columns.numbers(name).sum() > 0
+        return columns.is_numeric(name) and not is_flag
+
+    converted = words.is_called(spend, "converted.*")
+    found = columns.best(words.REFUND[::-1] if converted else words.REFUND[:1], fits)
+    if not found:
+        return None
+    unit = name_key(spend).removeprefix(words.base_key(spend))
+    alike = [name for name in found if unit and name_key(name).endswith(unit)]
+    return columns.take(
+        "refund", columns.only("refund", alike or _in_own_currency(found)), "refunds"
+    )

@@ -1,0 +1,96 @@
+"""What is settled before and between the two steps of measuring, wherever those run."""
+
+import datetime as dt
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import polars as pl
+
+from covey.errors import ColumnError, OptionError
+from covey.features.logs.currencies import check_one_currency
+from covey.features.logs.entries import Reading
+from covey.features.logs.options import Extras, LogOptions, LogRoles
+from covey.features.logs.rfm import Period
+from covey.features.logs.tally import Facts
+from covey.tables import Table
+from covey.tables.cells import as_ids
+from covey.tables.parts import Block
+from covey.tables.spelling import settle_dates, settle_mark
+
+HOLD_OUT_DAYS = 90
+_LEAST_HOLD_OUT = 28
+_DAYS_TO_JUDGE = 30  # With fewer distinct dates, no gap between them is a surprise
+_RFM = ("customer", "recency", "frequency", "monetary")
+
+
+@dataclass(frozen=True)
+class Plan:
+    table: Table
+    roles: LogRoles
+    options: LogOptions
+    extras: Extras
+
+    def blocks(self, size: int) -> Iterator[tuple[Block, Reading, int]]:
+        """The arguments of `tally_block` for the whole log. Each file has its own spelling."""
+        roles, table, number = self.roles, self.table, 0
+        constants = self._possible_constants() if self.extras.constants else ()
+        for part in table.parts:
+            dates = settle_dates(part, roles.date, table.options, table.parts)
+            marks = {
+                name: settle_mark(part, name, table.options, money=name != roles.quantity)
+                for name in roles.money
+            }
+            reading = Reading(roles, dates, marks, constants)
+            # Lines that lean on the line above must not be cut off from it.
+            for block in part.blocks(sys.maxsize // 2 if roles.continued else size):
+                yield block, reading, number
+                number += 1
+
+    def period(self, facts: Facts) -> Period:
+        """The days to measure, once the whole log has been seen."""
+        check_one_currency(facts.currencies, self.table, self.roles)
+        days = sorted(facts.days)
+        if not days:
+            raise ColumnError(f"{self.roles.date!r} holds no dates. Name another with --date.")
+        as_of = self.options.as_of_date or self._day_after(days)
+        if as_of < days[0]:
+            raise OptionError(f"--as-of {as_of} is before the log begins, on {days[0]}.")
+        end = min(as_of, days[-1] + dt.timedelta(1)) if days[-1] < as_of else as_of
+        hold_out = min(HOLD_OUT_DAYS, (end - days[0]).days // 3)
+        testable = self.extras.backtest and hold_out >= _LEAST_HOLD_OUT
+        cut_off = end - dt.timedelta(hold_out) if testable else None
+        window = None if self.options.window is None else int(self.options.window)
+        return Period(as_of, window, cut_off, self.extras.rhythm)
+
+    def _day_after(self, days: list[dt.date]) -> dt.date:
+        """One mistyped year would make every customer look long gone."""
+        recent = days[-4:] if len(days) >= _DAYS_TO_JUDGE else []
+        gaps = [(a, b) for a, b in pairwise(recent) if (b - a).days > max((a - days[0]).days, 366)]
+        if gaps or days[-1] == dt.date.max:
+            usual, stray = gaps[0] if gaps else (days[0], days[-1])
+            raise ColumnError(
+                f"The log runs to {usual}, but {self.roles.date!r} also has {stray}, from which "
+                f"recency would be counted. Correct that date, or give --as-of {usual}."
+            )
+        return days[-1] + dt.timedelta(1)
+
+    def _possible_constants(self) -> tuple[str, ...]:
+        """The columns that the first rows do not rule out."""
+        shared = set.intersection(*(set(part.columns) for part in self.table.parts))
+        names = [
+            name for name in self.table.columns if name in shared - {*self.roles.columns, *_RFM}
+        ]
+        if not names:
+            return ()
+        sample = self.table.sample
+        ids = as_ids(sample[self.roles.customer])
+        known = ids.is_not_null() & ~ids.is_in(self.roles.guest_ids)
+        values = {
+            str(at): sample[name].cast(pl.String).str.strip_chars().replace("", None)
+            for at, name in enumerate(names)
+        }
+        rows = pl.DataFrame({"customer": ids, **values}).filter(known)
+        varied = rows.group_by("customer").agg(pl.all().min() != pl.all().max())
+        return tuple(name for at, name in enumerate(names) if not varied[str(at)].any())

@@ -1,0 +1,124 @@
+"""The definitions: recency, frequency and monetary value, from a ledger of whole customers."""
+
+import datetime as dt
+from dataclasses import dataclass
+
+import polars as pl
+
+from covey.features.logs.tally import MILLIONTHS, Aside, Ledger, Reason, extremes
+
+_DAY, _AMOUNT = pl.col("day"), pl.col("amount")
+
+
+@dataclass(frozen=True)
+class Period:
+    """The days that are measured."""
+
+    as_of: dt.date
+    window: int | None
+    cut_off: dt.date | None  # The first day that the back-test holds out
+    rhythm: bool  # Whether to measure the gaps between purchases too
+
+    def start(self, as_of: dt.date) -> dt.date:
+        return as_of - dt.timedelta(self.window) if self.window else dt.date.min
+
+
+@dataclass(frozen=True)
+class Measures:
+    """The figures for the customers of one ledger, in no order."""
+
+    customers: pl.DataFrame
+    used: tuple[int, int]  # Rows, and millionths of money
+    aside: Aside
+    earlier: pl.DataFrame | None
+    details: pl.DataFrame | None
+
+
+def measure_ledger(ledger: Ledger, period: Period) -> Measures:
+    ledger = _with_one_spelling(ledger)
+    entries, sums = ledger.entries, {}
+    if "once" in entries.columns:
+        entries, sums[Reason.REPEATED_TOTAL] = _count_totals_once(entries)
+    outside = {
+        Reason.AFTER_AS_OF: entries["day"] > period.as_of,
+        Reason.BEFORE_WINDOW: entries["day"] < period.start(period.as_of),
+    }
+    sums |= {reason: _sums(entries.filter(rows)) for reason, rows in outside.items()}
+    inside = entries.filter(~outside[Reason.AFTER_AS_OF] & ~outside[Reason.BEFORE_WINDOW])
+    everyone = _per_customer(inside, period.as_of, period.rhythm)
+    buyers = everyone.filter(pl.col("frequency") > 0)
+    sums[Reason.NO_PURCHASE] = _sums(everyone.filter(pl.col("frequency") == 0))
+    return Measures(
+        customers=_finished(buyers),
+        used=_sums(buyers),
+        aside=Aside.of(sums),
+        earlier=_earlier(entries, period, period.cut_off) if period.cut_off else None,
+        details=None if ledger.details is None else extremes(ledger.details),
+    )
+
+
+def _per_customer(entries: pl.DataFrame, as_of: dt.date, rhythm: bool = False) -> pl.DataFrame:
+    """Refunds and free items change the amount, but neither recency nor frequency."""
+
+    def distinct(column: str) -> pl.Expr:
+        return (pl.col(column).n_unique() - pl.col(column).has_nulls()).cast(pl.Int64)
+
+    def days_since(day: pl.Expr) -> pl.Expr:
+        return (pl.lit(as_of) - day).dt.total_days()
+
+    more = {"tenure": days_since(_DAY.min()), "days": distinct("day")} if rhythm else {}
+    purchases = entries.lazy().with_columns(pl.when("bought").then(pl.col("order", "day")))
+    customers = purchases.group_by("customer").agg(
+        pl.col("amount", "rows").sum(),
+        recency=days_since(_DAY.max()),
+        frequency=distinct("order"),
+        **more,
+    )
+    return customers.collect()
+
+
+def _earlier(entries: pl.DataFrame, period: Period, cut_off: dt.date) -> pl.DataFrame:
+    """RFM from the days before the cut-off alone, beside what came after."""
+    before = entries.filter(_DAY.is_between(period.start(cut_off), cut_off, closed="left"))
+    after = entries.filter(_DAY.is_between(cut_off, period.as_of))
+    then = _finished(_per_customer(before, cut_off).filter(pl.col("frequency") > 0))
+    later = _finished(_per_customer(after, period.as_of))
+    outcome = later.select("customer", later_orders="frequency", later_spend="monetary")
+    return then.join(outcome, on="customer", how="left").fill_null(0)
+
+
+def _finished(customers: pl.DataFrame) -> pl.DataFrame:
+    # NumPy divides. Polars would multiply by the reciprocal, and miss the nearest float.
+    monetary = customers["amount"].cast(pl.Float64).to_numpy() / MILLIONTHS
+    return customers.drop("amount", "rows").with_columns(
+        pl.col("customer").cast(pl.String), monetary=monetary
+    )
+
+
+def _count_totals_once(entries: pl.DataFrame) -> tuple[pl.DataFrame, tuple[int, int]]:
+    """The entries with each repeated total counted once, and the rows and money that this drops."""
+    lines, repeated = (entries.filter(test) for test in (pl.col("once") == 0, pl.col("once") != 0))
+    single = repeated.group_by("customer", "order", "bought", "once").agg(
+        _DAY.min(), rows=pl.col("rows").max().clip(0, 1)
+    )
+    single = single.with_columns(amount="once").select(entries.columns)
+    (rows, amount), (kept_rows, kept_amount) = _sums(repeated), _sums(single)
+    return pl.concat([lines, single]), (rows - kept_rows, amount - kept_amount)
+
+
+def _with_one_spelling(ledger: Ledger) -> Ledger:
+    """An email address is one customer in any letter case. Other ids may differ only in that."""
+    ids = ledger.entries["customer"]
+    if ids.dtype != pl.String or not ids.str.contains("@", literal=True).any():
+        return ledger
+    emails = ids.unique().to_frame().filter(pl.col("customer").str.contains("@", literal=True))
+    usual = emails.select(pl.col("customer").max().over(pl.col("customer").str.to_lowercase()))
+    if usual.equals(emails):
+        return ledger
+    respelled = pl.col("customer").replace(emails["customer"], usual["customer"])
+    details = None if ledger.details is None else ledger.details.with_columns(respelled)
+    return Ledger(ledger.entries.with_columns(respelled), details)
+
+
+def _sums(frame: pl.DataFrame) -> tuple[int, int]:
+    return int(frame["rows"].cast(pl.Int64).sum()), int(frame["amount"].sum())

@@ -1,0 +1,111 @@
+"""What reading part of a log yields, and how such parts are put together."""
+
+import datetime as dt
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import polars as pl
+
+MILLIONTHS = 1_000_000
+
+
+class Reason(IntEnum):
+    """Why rows are set aside."""
+
+    OTHER_CURRENCY = 1
+    CANCELLED = 2
+    NO_CUSTOMER = 3
+    NO_AMOUNT = 4
+    NO_DATE = 5
+    AFTER_AS_OF = 6
+    BEFORE_WINDOW = 7
+    REPEATED_TOTAL = 8
+    NO_PURCHASE = 9
+
+
+@dataclass(frozen=True)
+class Aside:
+    """The rows, and the millionths of money, set aside for each reason."""
+
+    rows: Counter[Reason] = field(default_factory=Counter)
+    amounts: Counter[Reason] = field(default_factory=Counter)
+
+    @classmethod
+    def of(cls, sums: Mapping[Reason, tuple[int, int]]) -> "Aside":
+        return cls(
+            Counter({reason: rows for reason, (rows, _) in sums.items()}),
+            Counter({reason: amount for reason, (_, amount) in sums.items()}),
+        )
+
+    @classmethod
+    def total(cls, parts: Iterable["Aside"]) -> "Aside":
+        total = cls()
+        for part in parts:
+            total.rows.update(part.rows)
+            total.amounts.update(part.amounts)
+        return total
+
+
+@dataclass(frozen=True)
+class Facts:
+    """The little that must be known of the whole log before any customer is measured."""
+
+    aside: Aside
+    days: frozenset[dt.date]
+    currencies: frozenset[str]
+
+    @classmethod
+    def total(cls, parts: list["Facts"]) -> "Facts":
+        return cls(
+            Aside.total(part.aside for part in parts),
+            frozenset().union(*(part.days for part in parts)),
+            frozenset().union(*(part.currencies for part in parts)),
+        )
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """Entries for some customers, and the values of their other columns."""
+
+    entries: pl.DataFrame  # customer, order, day, bought, amount, rows, and perhaps once
+    details: pl.DataFrame | None  # customer, and the least and most value of each other column
+
+    @property
+    def height(self) -> int:
+        return self.entries.height + (0 if self.details is None else self.details.height)
+
+    @classmethod
+    def joined(cls, ledgers: list["Ledger"]) -> "Ledger":
+        details = [ledger.details for ledger in ledgers if ledger.details is not None]
+        entries = pl.concat([ledger.entries for ledger in ledgers], how="vertical_relaxed")
+        return cls(entries, pl.concat(details, how="vertical_relaxed") if details else None)
+
+    def compacted(self) -> "Ledger":
+        """The same ledger, with one entry for each key."""
+        sums = pl.col("amount", "rows").sum()
+        keys = self.entries.drop("amount", "rows").columns
+        entries = self.entries.group_by(keys).agg(sums).select(self.entries.columns)
+        return Ledger(entries, None if self.details is None else extremes(self.details))
+
+    def split(self, count: int) -> list["Ledger"]:
+        """`count` ledgers. A customer always falls in the same one, however the id is stored."""
+        details = [None] * count if self.details is None else _split(self.details, count)
+        return [Ledger(*pair) for pair in zip(_split(self.entries, count), details, strict=True)]
+
+
+def extremes(details: pl.DataFrame) -> pl.DataFrame:
+    """One row for each customer. A column is constant where its least value is also its most."""
+    least, most = pl.col("^least .*$"), pl.col("^most .*$")
+    return details.group_by("customer").agg(least.min(), most.max())
+
+
+def _split(frame: pl.DataFrame, count: int) -> list[pl.DataFrame]:
+    ids = frame["customer"]
+    if ids.dtype == pl.String:
+        spelled = ids.str.to_lowercase().hash().reinterpret(signed=True)
+        ids = ids.cast(pl.Int64, strict=False).fill_null(spelled)
+    shares = (ids.hash() % count).cast(pl.UInt16)
+    pieces = frame.with_columns(share=shares).partition_by("share", as_dict=True, include_key=False)
+    return [pieces.get((share,), frame.clear()) for share in range(count)]

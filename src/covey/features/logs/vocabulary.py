@@ -1,0 +1,219 @@
+"""What exports call their columns and statuses, in a dozen languages.
+
+Names are matched whole, after folding and with their spaces removed. Each role has tiers of
+patterns, the surest first; two columns in one tier are equally good.
+"""
+
+import re
+from enum import IntEnum
+from functools import lru_cache
+
+from covey.tables.names import name_key, name_words
+from covey.tables.numbers import CURRENCY_CODES
+
+_OF = "(?:of|de|du|do|da|del|di|dela|der|des|d|の)?"
+_ID = (
+    "(?:id|uuid|guid|key|no|nr|n|num|number|nummer|numero|code|codigo|codice|cod|ref|reference"
+    "|identifier|identifiant|ma|so|番号|コード|编号|号|번호|코드)"
+)
+_NAME = "(?:name|fullname|nom|nombre|nome|naam|ten|名|氏名|名称|명)"
+_MAIL = (
+    "(?:e?mail|emailaddress|emailadresse|adresseemail|courriel|correo(?:electronico)?"
+    "|メール(?:アドレス)?|邮箱|이메일)"
+)
+_CUSTOMER = (
+    "(?:customer|cust|client|cliente|kunden?|kd|klant(?:en)?|klienta?|musteri|pelanggan|khachhang"
+    "|kh|顧客|お客様|得意先|客户|顾客|고객|клиента?)"
+)
+_MEMBER = (
+    "(?:member|user|buyer|shopper|purchaser|subscriber|donor|guest|patient|payer|usuario|comprador"
+    "|acheteur|kaufer|debitor(?:en)?|mitglieds?|household|loyalty(?:card)?|会員|ユーザー?|購入者"
+    "|会员|用户|회원)"
+)
+_ACCOUNT = (
+    "(?:account|acct|konto|compte|cuenta|conta|contact|card|cardholder|person|player|visitor)"
+)
+_ORDER = (
+    "(?:order|salesorder|purchase|bestell(?:ung|ungs)?|auftrags?|commande|pedido|orden|compra"
+    "|encomenda|ordine|bestelling|zamowienia|siparis|pesanan|donhang|don|注文|受注|订单|주문|заказа?)"
+)
+_INVOICE = (
+    "(?:invoice|inv|receipt|basket|bill|ticket|booking|rechnungs?|beleg|bon|facture|factura|fatura"
+    "|fattura|factuur|notafiscal|hoadon|hd|伝票|請求書?|发票)"
+)
+_PAYMENT = (
+    "(?:transaction|trans|txn|trx|tx|payment|charge|sales?|donation|transaktions?|buchungs?|vente"
+    "|achat|kauf|venta|venda|transaccion|transacao|giaodich|mua(?:hang)?|ban|取引|購入|購買|売上|販売"
+    "|交易|购买|거래|구매)"
+)
+_SALE = f"(?:{_ORDER}|{_INVOICE}|{_PAYMENT})"
+_DATE = (
+    "(?:date|datetime|dt|day|time|timestamp|ts|datum|zeitpunkt|fecha|data|tarihi?|tanggal|ngay"
+    "|thoigian|日付|日時|日|年月日|日期|时间|일자|일시|날짜|일|дата)"
+)
+_TOTAL = "(?:total|totale|totaal|gesamt|summe|toplam|tong(?:cong)?|合計|総額|合计|합계)"
+_AMOUNT = (
+    "(?:amount|amt|sum|revenue|sales|spend|spent|spending|turnover|value|betrag|umsatz|wert|montant"
+    "|importe|importo|monto|valor|ventas?|vendas?|bedrag|omzet|kwota|wartosc|tutar|chiffredaffaires"
+    "|thanhtien|sotien|tien|doanhthu|giatri|金額|売上高?|金额|销售额|금액|매출액?|сумма)"
+)
+_PRICE = "(?:price|preis|prix|precio|preco|prezzo|prijs|cena|fiyat|harga|gia|価格|价格|가격|цена)"
+_UNIT = (
+    "(?:unit|perunit|each|item|lineitem|product|einzel|stuck|unitaire|unitario|don|ban|selling"
+    "|sales?)"
+)
+_GROSS = "(?:gross|brutto|ttc|bruto|incl(?:vat|tax)|税込)"
+_NET = "(?:net|netto|ht|neto|liquido|excl?(?:vat|tax)|税抜)"
+_CODE = f"(?:{CURRENCY_CODES.lower()}|euros?|dollars?|cents?|pence|yen|円)"
+_REFUND = (
+    "(?:refund(?:s|ed)?|(?:ruck)?erstattungs?|erstattet(?:er)?|rembourse(?:ment)?|reembols(?:o|ado)"
+    "|rimborso|hoantien|返金額?|退款|환불)"
+)
+
+
+def _both(first: str, second: str) -> str:
+    return f"(?:{first}{_OF}{second}|{second}{_OF}{first})"
+
+
+_MONEY = f"(?:{_TOTAL}|{_AMOUNT}|{_both(_TOTAL, f'(?:{_AMOUNT}|{_PRICE}|cost|paid)')})"
+_LINE = "(?:line|lineitem|item|row|extended|ext|positions?|ligne|linea)"
+WHOLE_ORDER = f"grandtotal|{_both(_SALE, _MONEY)}|total{_SALE}{_AMOUNT}"
+ONE_LINE = f"{_both(_LINE, _MONEY)}|(?:line|extended|ext){_PRICE}|thanhtien"
+
+CUSTOMER = (
+    _both(_CUSTOMER, "unique" + _ID),
+    _both(_CUSTOMER, _ID),
+    _both(_MEMBER, _ID) + "|cid|uid",
+    _CUSTOMER,
+    f"(?:{_CUSTOMER}|{_MEMBER}|billing|contact)?{_MAIL}(?:billing)?|{_MAIL}{_OF}{_CUSTOMER}",
+    f"{_ACCOUNT}{_ID}|{_ID}{_OF}{_ACCOUNT}|{_MEMBER}",
+    _both(f"(?:{_CUSTOMER}|{_MEMBER})", _NAME) + f"|billing{_NAME}",
+    f"{_ACCOUNT}(?:{_NAME})?|.*{_CUSTOMER}{_ID}|counterparty|{_CUSTOMER}phone|phone(?:number)?",
+)
+DATE = (
+    _both(_ORDER, _DATE)
+    + "|order(?:ed|placed|created|purchase)(?:at|on|date|timestamp)|ngaydat(?:hang)?",
+    _both(f"(?:{_INVOICE}|{_PAYMENT})", _DATE) + "|purchased(?:at|on)|(?:date|tdat)",
+    f"{_DATE}|created(?:at|on|date)?|datecreated|creationdate|placed(?:at|on)|erstelltam|ngaytao",
+    "paid(?:at|on|date)|datepaid|processedat|post(?:ed|ing)?date|eventtime|buchungstag",
+    f".*{_DATE}.*",
+)
+# Dates in a customer's life, or an order's later life. They are no purchase dates.
+OTHER_DATE = (
+    ".*(?:birth|dob|geburt|naissance|nacimiento|nascimento|sinh|生年|signup|signedup|regist|join"
+    "|enrol|since|first|last|updated|modified|expir|due|cancel|refund|登録).*"
+)
+ORDER = (
+    _both(_ORDER, _ID) + f"|order{_NAME}",
+    _ORDER,
+    f"{_both(_INVOICE, _ID)}|{_INVOICE}",
+    f"{_both(_PAYMENT, _ID)}|transaction",
+)
+AMOUNT = (
+    f"(?:{ONE_LINE})",
+    f"{_TOTAL}|{_both(_TOTAL, f'(?:{_AMOUNT}|{_PRICE}|paid)')}|{WHOLE_ORDER}|(?!value$){_AMOUNT}",
+    f"{_both(_NET, _MONEY)}|{_both(_GROSS, _MONEY)}|{_both('(?:paid|charged|billed)', _AMOUNT)}"
+    f"|{_both(_SALE, _PRICE)}|支払金?額|결제금액",
+    f"value|gross|paid|payment|charge|debit|monetary|money|gmv|{_TOTAL}cost|(?:converted|base){_AMOUNT}",
+    f"subtotal|zwischensumme|小計|net|.*{_AMOUNT}|(?:amount|total|revenue).*",
+)
+# Money, or a count, that is not what the customer spent.
+NOT_SPEND = (
+    ".*(?:tax|vat|mwst|steuer|tva|iva$|ship|freight|versand|discount|rabat|remise|descuento|desconto"
+    "|coupon|fee|tip|profit|margin|cogs|balance|saldo|refund|addon|quantity|qty|items|units|count$"
+    "|weight|points|rating|score|lifetime|orders|age$|percent|rate$|latitude|longitude|duration"
+    "|送料|消費税|割引).*"
+)
+TAXED = f".*(?:{_GROSS}|{_NET})"
+QUANTITY = (
+    "(?:order|item|lineitem|product|total)?(?:quantity|qty|units|menge|anzahl|stuckzahl|quantite|qte"
+    "|cantidad|unidades|quantidade|qtde?|quantita|aantal|ilosc|adet|soluong|sl|数量|個数|수량"
+    "|количество)(?:sold|ordered|purchased)?",
+    "count|items|pieces|pcs|(?:numberof|num)(?:items|units)",
+)
+PRICE = (
+    f"{_both(_UNIT, _PRICE)}|valorunitario|単価|单价|단가|unitamount|itemcost",
+    _PRICE,
+    "unitcost|rate|cost",
+)
+REFUND = (
+    f"(?:order|total)?(?:{_both(_REFUND, _MONEY)}|{_REFUND})",
+    f"(?:converted){_both(_REFUND, _MONEY)}",
+)
+_STATUS = (
+    "(?:status|statut|stato|situacao|trangthai|tinhtrang|ステータス|状態|状況|状态|상태|статус)"
+)
+_SETTLING = "financial|post|zahlungs|paiement|pago|pagamento|thanhtoan"
+STATUS = f"{_STATUS}|{_both(f'(?:{_SALE}|{_SETTLING})', _STATUS)}"
+# These may as well be a place or a kind of product, so their values must bear them out.
+PERHAPS_STATUS = (
+    f"(?:{_SALE}|document|entry|record|event|fulfill?ment|delivery|shipping)?"
+    f"(?:state|estado|etat|type|typ|art|tipo|kind|result|outcome|区分|{_STATUS})(?:{_OF}{_SALE})?"
+)
+CANCELLED_FLAG = "(?:is)?(?:cancell?ed|void(?:ed)?|storniert|storno)(?:flag)?"
+CURRENCY = (
+    ".*(?:currency|wahrung|waehrung|devise|moneda|moeda|valuta|waluta|tiente|通貨|币种|통화).*"
+    "|ccy|curr?"
+)
+
+
+class Status(IntEnum):
+    SOLD = 0
+    CANCELLED = 1
+    REFUND = 2  # The row records money going back
+    REFUNDED = 3  # The row records a sale, all of which was later paid back
+
+
+_STATUS_WORDS = {
+    Status.CANCELLED: (
+        r"\b(?:cancell?ed|cancel|void(?:ed)?|fail(?:ed|ure)?|declined|denied|rejected|storniert|storno"
+        r"|abgebrochen|fehlgeschlagen|annulee?|echouee?|echec|cancelad[oa]|anulad[oa]|fallid[oa]"
+        r"|rechazad[oa]|recusad[oa]|falhou|annullat[oa]|fallito|geannuleerd|mislukt|anulowane|iptal"
+        r"|huy|that bai|отменен)\b|キャンセル|取消|取り消し|失敗|失败|취소|^cancellation$"
+    ),
+    Status.REFUND: (
+        r"^(?:(?:partial |sales )?(?:refund|return)|credit (?:note|memo)|chargeback|gutschrift"
+        r"|retoure|(?:ruck)?erstattung|avoir|remboursement|devolucion|devolucao|reembolso|estorno|返品|返金)$"
+    ),
+    Status.REFUNDED: r"^(?:wc |fully )?(?:refunded|(?:ruck)?erstattet|remboursee?|reembolsad[oa])$",
+}
+_NOT_YET = r"\b(?:not|non|no|nicht|partial(?:ly)?|request(?:ed)?)\b"
+_SOLD = (
+    r"complete|paid|succe|deliver|shipped|\bsale|purchase|invoice|charge|pagad|entregad|pago|livre"
+)
+
+
+def base_key(name: str) -> str:
+    """A name without its unit or remark: 'Amount (EUR)' and 'amount_eur' are both 'amount'."""
+    key = name_key(re.sub(r"(?<=.)[(\[（].*[)\]）]|\.\d+$", "", name))
+    return _compiled(f"(?<=..)(?:in)?(?:{_CODE}|utc|gmt)$|^{_CODE}(?=..)").sub("", key)
+
+
+def is_called(name: str, pattern: str) -> bool:
+    return any(_compiled(pattern).fullmatch(key) for key in (name_key(name), base_key(name)))
+
+
+def tier(name: str, tiers: tuple[str, ...]) -> int | None:
+    return next((rank for rank, pattern in enumerate(tiers) if is_called(name, pattern)), None)
+
+
+def in_cents(name: str) -> bool:
+    return bool({"cent", "cents", "pence", "centavos", "centimes"} & set(name_words(name)))
+
+
+def status_of(value: str) -> Status:
+    words = " ".join(name_words(value))
+    for status, pattern in _STATUS_WORDS.items():
+        if re.search(pattern, words):
+            negated = status is Status.CANCELLED and re.search(_NOT_YET, words)
+            return Status.SOLD if negated else status
+    return Status.SOLD
+
+
+def reads_as_status(value: str) -> bool:
+    return status_of(value) is not Status.SOLD or bool(re.search(_SOLD, value.lower()))
+
+
+@lru_cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern)

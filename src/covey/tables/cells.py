@@ -1,0 +1,73 @@
+"""What a single cell may say: nothing, a value, a total, or an id."""
+
+import re
+
+import polars as pl
+
+from covey.tables.names import fold, name_words
+
+# Missing in any column.
+_NOTHING = [
+    *["", "-", "--", "–", "—", "?", ".", "n/a", "n.a.", "nan", "nat", "null", "(null)", "<na>"],
+    *["\\n", "(blank)", "#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?"],
+    "#null!",
+]
+# Missing among numbers, dates and ids. Among categories these can be real answers.
+MISSING = [
+    *_NOTHING,
+    *["na", "none", "nil", "missing", "unknown", "undefined", "not available", "n/d", "k.a."],
+    *["inf", "-inf", "+inf", "infinity", "-infinity", "0000-00-00", "0000-00-00 00:00:00"],
+]
+_PLACES = {"region", "country", "continent", "market", "territory", "area", "zone", "geo"}
+
+_VALUE = re.compile(
+    r"[-+−(]?\s?(?:[A-Z]{0,2}[$€£¥₹₫₩]|[A-Z]{3} )?\s?-?[.,]?\d[\d\s.,'’/:+TZ年月日-]*"
+    r"(?:[eE][-+]?\d+)?\s?(?:[%$€£¥₹₫₩円đ]|[A-Z]{3}|[AP]M)?\)?"
+    r"|\d\d?[ -][^\W\d]{3,9}\.?[ -]\d{2,4}(?: [\d:]+)?|[^\W\d]{3,9}\.? \d\d?, \d{4}(?: [\d:]+)?"
+)
+_TOTAL = re.compile(
+    r"(?:(?:grand|sub|overall) ?-?)?"
+    r"(?:totals?|totale|totaal|totaux|sum|summe|gesamt(?:summe|ergebnis)?|suma|soma|average|mean"
+    r"|tong(?: cong)?|合計|総計|合计|总计|합계|итого)"
+    r"(?: (?:general|geral|generale|amount|sales|revenue))?\s*(?::.*|\(.*\))?"
+)
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in MISSING
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell looks like a number or a date, as opposed to a label."""
+    return len(cell) < 50 and _VALUE.fullmatch(cell) is not None
+
+
+def says_total(cell: str) -> bool:
+    return _TOTAL.fullmatch(fold(cell)) is not None
+
+
+def present(text: pl.Series, missing: list[str] = MISSING) -> pl.Series:
+    """The text without its padding, and null where it spells a missing value."""
+    text = text.str.strip_chars()
+    return text.set(text.str.to_lowercase().is_in(missing).fill_null(False), None)
+
+
+def as_labels(text: pl.Series) -> pl.Series:
+    """Categories or free text. Among places and other codes, NA is North America or Namibia."""
+    labels = present(text, _NOTHING).str.normalize("NFC")
+    spelled_na = (labels == "NA").fill_null(False)
+    if not spelled_na.any() or _PLACES & set(name_words(text.name)):
+        return labels
+    others = labels.filter(~spelled_na).drop_nulls()
+    among_codes = len(others) and others.str.contains("^[A-Z]{2,5}$").all()
+    return labels if among_codes else labels.set(spelled_na, None)
+
+
+def as_ids(column: pl.Series) -> pl.Series:
+    """Ids as text: 00123 keeps its zeros, and 17850.0 is 17850."""
+    if column.dtype.is_integer():
+        return column.cast(pl.String)
+    ids = present(column.cast(pl.String))
+    if ids.str.contains(".0", literal=True).any():
+        return ids.str.replace(r"^(-?\d+)\.0+$", "${1}")
+    return ids

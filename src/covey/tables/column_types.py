@@ -1,0 +1,158 @@
+"""Give a whole column its type: numbers, dates, booleans or text."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from covey.errors import ColumnError
+from covey.tables.cells import as_labels, present
+from covey.tables.dates import DAY_FIRST, MONTH_FIRST, DateStyle, parse_date, without_times
+from covey.tables.names import name_words
+from covey.tables.numbers import WrittenNumbers, finite, plain_numbers
+from covey.tables.options import ReadOptions
+from covey.tables.parts import Part
+from covey.tables.spelling import read_days, read_numbers, settle_dates, settle_mark
+
+_VALUES_TRIED = 200
+_MOSTLY = 0.8
+_FEW_LEVELS = 10
+_DATE_WORDS = {"date", "datum", "fecha", "dt", "timestamp", "datetime", "ngay", "dob", "日付"}
+_CODE = r"^\s*(?:0[0-9]+|\+[0-9]{8,}|[0-9]{16,})\s*$"  # Digits that are not a quantity
+_SERIAL = r"^\s*[A-Za-z]{0,3}-?[0-9]{3,}[A-Z]{0,2}\s*$"
+
+
+@dataclass(frozen=True)
+class TypedColumn:
+    values: pl.Series
+    fault: ColumnError | None = None  # Why numbers or dates were left as text
+
+
+def type_column(pieces: Sequence[tuple[Part, pl.Series]], options: ReadOptions) -> TypedColumn:
+    """One column, given as a piece from each part. Each part may spell it in its own way."""
+    columns = [column for _, column in pieces]
+    if len({column.dtype for column in columns}) == 1 and columns[0].dtype != pl.String:
+        return TypedColumn(_tidy(pl.concat(columns)))
+    text = pl.concat([column.cast(pl.String) for column in columns])
+    tried = _spread_sample(text)
+    if len(tried) and tried.str.to_lowercase().is_in(["true", "false"]).all():
+        flags = present(text).str.to_lowercase()
+        if flags.is_in(["true", "false"]).all():
+            return TypedColumn(flags == "true")
+    if holds_dates(tried, options, numbered=bool(_DATE_WORDS & set(name_words(text.name)))):
+        return _as_dates(pieces, text, options)
+    if _holds_numbers(tried, text):
+        return _as_numbers(pieces, text, options)
+    return TypedColumn(as_labels(text))
+
+
+def holds_dates(column: pl.Series, options: ReadOptions, numbered: bool) -> bool:
+    """Whether most values are dates. Bare numbers count only if `numbered`."""
+    if column.dtype in (pl.Date, pl.Datetime):
+        return True
+    text = _spread_sample(column)
+    if text.is_empty() or (not numbered and text.cast(pl.Float64, strict=False).count()):
+        return False
+    styles = [DateStyle(DAY_FIRST), DateStyle(MONTH_FIRST)]
+    if options.date_format:
+        styles.insert(0, DateStyle.from_pattern(options.date_format))
+    days = without_times(text.filter(text.str.contains(r"\d")))
+    dated = sum(any(parse_date(day, style) for style in styles) for day in days)
+    return dated >= _MOSTLY * len(text) or (numbered and 2 * dated > len(text))
+
+
+def _spread_sample(column: pl.Series) -> pl.Series:
+    """A few filled values from the whole length of a column."""
+    filled = column.drop_nulls()
+    step = max(len(filled) // _VALUES_TRIED, 1)
+    tried = present(filled.gather_every(step).cast(pl.String)).drop_nulls()
+    if tried.is_empty() and step > 1:
+        return present(filled.unique().cast(pl.String)).drop_nulls().sort().head(_VALUES_TRIED)
+    return tried
+
+
+def _holds_numbers(tried: pl.Series, text: pl.Series) -> bool:
+    if tried.is_empty() or tried.str.contains(r"\d").sum() < _MOSTLY * len(tried):
+        return False
+    if tried.cast(pl.Float64, strict=False).has_nulls():
+        written = WrittenNumbers(tried)
+        words = [unit for unit in written.units if re.fullmatch(r"[^\W\d]{4,}|[^\W\d]{1,2}", unit)]
+        if written.values().count() < _MOSTLY * len(tried) or len(words) > 1:
+            return False
+    return not text.str.contains(_CODE).any()
+
+
+def _as_numbers(
+    pieces: Sequence[tuple[Part, pl.Series]], text: pl.Series, options: ReadOptions
+) -> TypedColumn:
+    try:
+        read = [read_numbers(column, _mark(part, column, options), part) for part, column in pieces]
+    except ColumnError as fault:
+        return TypedColumn(as_labels(text), fault=None if _are_labels(text) else fault)
+    units = {
+        unit for each in read if each.units is not None for unit in each.units.drop_nulls().unique()
+    }
+    if len(units) > 1:
+        mixed = ColumnError(
+            f"The column {text.name!r} mixes {' and '.join(sorted(units)[:4])}. "
+            "Convert it to one currency or unit, or leave it out with --ignore."
+        )
+        return TypedColumn(as_labels(text), fault=mixed)
+    return TypedColumn(_whole_if_possible(pl.concat([each.values for each in read])))
+
+
+def _mark(part: Part, column: pl.Series, options: ReadOptions) -> str | None:
+    """Most columns are settled at a glance, which matters in a table with thousands of them."""
+    if column.dtype == pl.String and not options.decimal_mark:
+        if column.head(_VALUES_TRIED).str.contains(r"^-?[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,})$").any():
+            return "."
+        if plain_numbers(column, None) is not None:
+            return None
+    return settle_mark(part, column.name, options)
+
+
+def _are_labels(text: pl.Series) -> bool:
+    """Whether the text among the numbers belongs there: 1, 2 and 3+, or 536365 and C536379."""
+    misfits = WrittenNumbers(text).misfits
+    if misfits.is_empty():
+        return False
+    recurring = text.is_in(misfits.implode()).sum() > 2 * len(misfits)
+    serials = misfits.str.contains(_SERIAL).sum() > len(misfits) / 2
+    return serials or (recurring and text.n_unique() <= _FEW_LEVELS)
+
+
+def _as_dates(
+    pieces: Sequence[tuple[Part, pl.Series]], text: pl.Series, options: ReadOptions
+) -> TypedColumn:
+    parts = [part for part, _ in pieces]
+    try:
+        dates = [
+            read_days(column, settle_dates(part, text.name, options, parts), part)
+            for part, column in pieces
+        ]
+    except ColumnError as fault:
+        return TypedColumn(as_labels(text), fault=fault)
+    return TypedColumn(pl.concat(dates).alias(text.name))
+
+
+def _tidy(column: pl.Series) -> pl.Series:
+    """A column that came with a type, as the same values would be read from text."""
+    if column.dtype == pl.Datetime:
+        return column.dt.date()
+    if (
+        column.dtype.is_integer()
+        and (whole := column.cast(pl.Int64, strict=False)).count() == column.count()
+    ):
+        return whole
+    if column.dtype.is_numeric():
+        return _whole_if_possible(finite(column.cast(pl.Float64)))
+    return column
+
+
+def _whole_if_possible(numbers: pl.Series) -> pl.Series:
+    """12.0 and 12 are one value, so they get one type."""
+    for values in (numbers.head(_VALUES_TRIED), numbers):
+        if not ((values == values.floor()) & (values.abs() < 2.0**53)).all():
+            return numbers
+    return numbers.cast(pl.Int64)

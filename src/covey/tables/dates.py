@@ -1,0 +1,186 @@
+"""Dates as people write them. The day counts as written, so times and offsets are dropped."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from functools import lru_cache
+
+import polars as pl
+
+from covey.tables.cells import is_missing
+from covey.tables.names import fold
+
+DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "dmy", "mdy", "ymd"
+
+# English, German, French, Spanish, Portuguese, Italian and Dutch. Any clear beginning will do.
+_MONTHS = [
+    "january januar janvier enero janeiro gennaio januari janner",
+    "february februar fevrier febrero fevereiro febbraio februari",
+    "march marz maerz mrz mars marzo marco maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maio maggio mei",
+    "june juni juin junio junho giugno",
+    "july juli juillet julio julho luglio",
+    "august aout agosto augustus",
+    "september septembre septiembre setembro settembre",
+    "october oktober octobre octubre outubro ottobre",
+    "november novembre noviembre novembro",
+    "december dezember decembre diciembre dezembro dicembre",
+]
+_FILLERS = re.compile(
+    r"st|nd|rd|th|er|of|de|del|at|um|a|ngay|thang|nam|[年月日년월일火水木金土]"
+    r"|(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?"
+    r"|(mon|diens|donners|frei|sams|sonn)tag|mittwoch|(lun|mar|mercre|jeu|vendre|same)di|dimanche"
+)
+_TIME = (
+    r"(?i)(?:T|[\s,_:-]+|^)(?:[ap]m |午前|午後)?\d\d?[:h時]\d\d分?(?::\d\d(?:[.,]\d+)?)?\s*"
+    r"(?:[ap]\.? ?m\b\.?|uhr|sa\b|ch\b)?\s*(?:z\b|utc|gmt|[a-z]{1,3}[sde]t\b)?\s*"
+    r"(?:[-+]\d\d?(?::?\d\d)?)?(?: \(.*\)| utc)?|T\d{6}Z?$"
+)
+_EXCEL_EPOCH, _UNIX_EPOCH = date(1899, 12, 30), date(1970, 1, 1)
+
+
+@dataclass(frozen=True)
+class DateStyle:
+    """How to read the likes of 01/02/03. With no order, only dates that leave no doubt are read."""
+
+    order: str | None = None
+    pattern: str | None = None
+
+    @classmethod
+    def from_pattern(cls, pattern: str) -> "DateStyle":
+        order = "".join(re.findall("%-?([dmyb])", pattern.lower())).replace("b", "m")
+        return cls(order if order in (DAY_FIRST, MONTH_FIRST, YEAR_FIRST) else None, pattern)
+
+
+def read_dates(column: pl.Series, style: DateStyle) -> tuple[pl.Series, pl.Series]:
+    """The dates, and the values that are neither dates nor missing."""
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column.dt.date(), column.clear()
+    text = column.cast(pl.String)
+    if style.pattern is None and (dates := _iso_dates(text)) is not None:
+        return dates, text.clear()
+    days = without_times(text)
+    distinct = days.drop_nulls().unique()
+    read = pl.Series([parse_date(day, style) for day in distinct], dtype=pl.Date)
+    dates = days.replace_strict(distinct, read, default=None, return_dtype=pl.Date)
+    unread = [day for day in distinct.filter(read.is_null()) if not is_missing(day)]
+    return dates, text.filter(days.is_in(unread))
+
+
+def without_times(text: pl.Series) -> pl.Series:
+    """The part of each value that names the day. Few of these are distinct, even in a long log."""
+    text = text.str.strip_chars()
+    if text.str.contains(":", literal=True).any():
+        first_words = text.str.splitn(" ", 2).struct[0].alias(text.name)
+        if first_words.unique().str.contains(r"^\d+[-/.]\d+[-/.]\d+$").all():
+            return first_words
+    elif (stamps := text.cast(pl.Float64, strict=False)).count():
+        return _numbered_days(stamps).fill_null(text)
+    days = text.str.replace(_TIME, " ").str.strip_chars()
+    return days.zip_with(days != "", text)
+
+
+def possible_orders(days: Iterable[str]) -> list[str] | None:
+    """The orders that read the most values. None where the order makes no difference."""
+    open_days = [day for day in days if _depends_on_order(day)]
+    readings = {
+        order: [read for day in open_days if (read := parse_date(day, DateStyle(order)))]
+        for order in (DAY_FIRST, MONTH_FIRST, YEAR_FIRST)
+    }
+    most = max(map(len, readings.values()))
+    if not most:
+        return None
+    best = {order: dates for order, dates in readings.items() if len(dates) == most}
+    if YEAR_FIRST in best and len(best) > 1:
+        # Mistaking days for years scatters the dates over decades.
+        spans = {order: max(dates) - min(dates) for order, dates in best.items()}
+        if 2 * spans.pop(YEAR_FIRST) < min(spans.values()) - timedelta(366):
+            return [YEAR_FIRST]
+        del best[YEAR_FIRST]
+    if DAY_FIRST in best and all("." in day for day in open_days):
+        return [DAY_FIRST]  # Nobody writes the month first with points
+    return list(best)
+
+
+@lru_cache(maxsize=1 << 16)
+def parse_date(text: str, style: DateStyle) -> date | None:
+    if style.pattern:
+        with suppress(ValueError):
+            day_pattern = re.split(r"[ T]*%-?[HI]", style.pattern)[0].replace("%-", "%")
+            return datetime.strptime(text, day_pattern).date()
+    fields = _fields(text, style.order) if len(text) < 60 else None
+    if fields is None or len(fields["y"]) not in (2, 4):
+        return None
+    year = int(fields["y"])
+    if len(fields["y"]) == 2:
+        year += 2000 if year < 69 else 1900
+    with suppress(ValueError, OverflowError):
+        return date(year, int(fields["m"]), int(fields["d"])) if year >= 1000 else None
+    return None
+
+
+def _fields(text: str, order: str | None) -> dict[str, str] | None:
+    """The digits of the year, month and day."""
+    folded = fold(text)
+    if re.fullmatch(r"(19|20)[0-9]{6}", folded):
+        return {"y": folded[:4], "m": folded[4:6], "d": folded[6:]}
+    numbers = re.findall("[0-9]+", folded)
+    words = [word for word in re.findall(r"[^\W0-9_]+", folded) if not _FILLERS.fullmatch(word)]
+    if len(words) == 1 and len(numbers) == 2 and (month := _month(words[0])):
+        day, year = numbers[::-1] if len(numbers[0]) == 4 else numbers
+        return {"y": year, "m": str(month), "d": day}
+    if words or len(numbers) != 3 or re.search("[:,+]", folded.strip(",")):
+        return None
+    if len(numbers[0]) == 4 or "年" in folded:
+        order = YEAR_FIRST
+    return dict(zip(order, numbers, strict=True)) if order else None
+
+
+def _month(word: str) -> int | None:
+    months = [number for number, names in enumerate(_MONTHS, 1) if f" {word}" in f" {names}"]
+    return months[0] if len(word) >= 3 and len(months) == 1 else None
+
+
+def _depends_on_order(day: str) -> bool:
+    return parse_date(day, DateStyle()) is None
+
+
+def _iso_dates(text: pl.Series) -> pl.Series | None:
+    """The quick way, for a column that is all 2024-01-31, with or without a time."""
+    if not text.drop_nulls().head(1).str.contains(r"^\d{4}-\d\d-\d\d").all():
+        return None
+    longest = text.str.len_bytes().max()
+    days = text if longest == 10 else text.str.slice(0, 11).str.strip_chars_end("T ")
+    dates = days.str.to_date("%Y-%m-%d", strict=False)
+    earliest = dates.min()  # Polars would take 01-02-24 for the year 1
+    complete = dates.null_count() == text.null_count()
+    return dates if complete and isinstance(earliest, date) and earliest.year >= 1000 else None
+
+
+def _numbered_days(stamps: pl.Series) -> pl.Series:
+    """Excel serials, Unix times and 20240131093000, told apart by size, as text. Else null."""
+    stamp = pl.first()
+    days = (
+        pl.when(stamp.is_between(10_000, 80_000))
+        .then(stamp + (_EXCEL_EPOCH - _UNIX_EPOCH).days)
+        .when(stamp.is_between(3e8, 4e9))
+        .then(stamp / 86_400)
+        .when(stamp.is_between(3e11, 4e12))
+        .then(stamp / 86_400_000)
+    )
+    compact = (
+        pl.when(stamp.is_between(1.9e7, 2.1e7))
+        .then(stamp)
+        .when(stamp.is_between(1.99e11, 2.1e11))
+        .then(stamp // 1e4)
+        .when(stamp.is_between(1.9e13, 2.1e13))
+        .then(stamp // 1e6)
+    )
+    spelled = pl.coalesce(
+        compact.cast(pl.Int64).cast(pl.String),
+        days.floor().cast(pl.Int32).cast(pl.Date).cast(pl.String),
+    )
+    return stamps.to_frame().select(spelled).to_series()

@@ -1,0 +1,156 @@
+"""Sources that come with types: Parquet files, Polars and pandas frames, arrays and lists."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import polars.selectors as cs
+
+from covey.errors import FileError
+from covey.tables.names import distinct_names
+from covey.tables.parts import BLOCK_BYTES, Block, Part
+
+_ROW_BYTES = 16  # Typed rows cost less to read than lines of text, so a block holds more
+
+
+@dataclass(frozen=True, eq=False)
+class FrameBlock(Block):
+    name: str
+    rows: pl.LazyFrame
+    offset: int
+    temporary: bool
+
+    def read(self, columns: Sequence[str]) -> pl.DataFrame:
+        try:
+            frame = self.rows.select(cs.by_name(columns)).collect()
+        except (pl.exceptions.PolarsError, OSError) as error:
+            raise _unreadable(self.name, error) from None
+        return pl.DataFrame([_simple(column) for column in frame])
+
+    def locate(self, column: str, value: str) -> str:
+        row = self.read([column])[column].cast(pl.String).index_of(value) or 0
+        return f"row {self.offset + row + 1} of {self.name}"
+
+    def portable(self) -> Block:
+        if not self.temporary:
+            return self
+        return FrameBlock(self.name, self.rows.collect().lazy(), self.offset, temporary=False)
+
+
+@dataclass(frozen=True, eq=False)
+class FramePart(Part):
+    rows: pl.LazyFrame
+    height: int
+    temporary: bool  # Only this process can reach the rows
+
+    @property
+    def has_rows(self) -> bool:
+        return self.height > 0
+
+    def blocks(self, size: int = BLOCK_BYTES) -> Iterator[Block]:
+        named = self.rows.rename(dict(zip(self.rows.collect_schema(), self.columns, strict=True)))
+        step = max(size // _ROW_BYTES, 1)
+        for offset in range(0, max(self.height, 1), step):
+            rows = named.slice(offset, min(step, self.height))
+            yield FrameBlock(self.name, rows, offset, self.temporary)
+
+
+def open_parquet(path: Path, name: str, temporary: bool) -> Part:
+    try:
+        rows = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=True)
+        return _part(name, rows, temporary)
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise _unreadable(name, error) from None
+
+
+def open_frame(source: Any) -> Part:
+    """A Polars or pandas frame, an array, or a list of rows."""
+    if isinstance(source, pl.LazyFrame):
+        source = source.collect()
+    try:
+        frame = _to_polars(source)
+    except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
+        raise FileError(
+            f"This {type(source).__name__} cannot be read as a table: {_first_line(error)}. "
+            "Give a path, a data frame, a two-dimensional array or a list of equal rows."
+        ) from None
+    return _part("the data", frame.lazy(), temporary=True)
+
+
+def numbered_columns(count: int) -> list[str]:
+    return [f"column_{position}" for position in range(1, count + 1)]
+
+
+def _part(name: str, rows: pl.LazyFrame, temporary: bool) -> Part:
+    columns = distinct_names(rows.collect_schema())
+    return FramePart(name, columns, (), rows, rows.select(pl.len()).collect().item(), temporary)
+
+
+def _to_polars(source: Any) -> pl.DataFrame:
+    if isinstance(source, pl.DataFrame | pl.Series | dict):
+        return pl.DataFrame(source)
+    if hasattr(source, "iloc"):
+        return _from_pandas(source.to_frame() if source.ndim == 1 else source)
+    if hasattr(source, "dtype") and source.dtype.names:
+        return pl.DataFrame(source)
+    if hasattr(source, "dtype") and source.dtype != object:
+        frame = pl.DataFrame(source, orient="row" if source.ndim == 2 else None)
+        return frame.rename(dict(zip(frame.columns, numbered_columns(frame.width), strict=True)))
+    return _from_rows(list(source))
+
+
+def _from_rows(rows: list[Any]) -> pl.DataFrame:
+    if not rows or isinstance(rows[0], dict):
+        return pl.DataFrame(rows, infer_schema_length=None, strict=False)
+    columns = list(zip(*rows, strict=True)) if hasattr(rows[0], "__len__") else [tuple(rows)]
+    names = getattr(rows[0], "_fields", None) or numbered_columns(len(columns))
+    return pl.DataFrame([_series(*pair) for pair in zip(names, columns, strict=True)])
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    """Column by column, because Polars' own conversion needs PyArrow and uniform columns."""
+    if any(frame.index.names) or frame.index.dtype.kind == "O":
+        frame = frame.reset_index(allow_duplicates=True)
+    columns = []
+    for name, (_, column) in zip(distinct_names(map(str, frame)), frame.items(), strict=True):
+        if getattr(column.dtype, "tz", None):
+            column = column.dt.tz_localize(None)
+        if column.dtype.kind == "M":
+            column = column.astype("datetime64[us]")
+        try:
+            columns.append(pl.Series(name, column))
+        except (ImportError, TypeError, ValueError, OverflowError):
+            columns.append(_series(name, column.astype(object).where(column.notna(), None)))
+    return pl.DataFrame(columns)
+
+
+def _series(name: str, values: Any) -> pl.Series:
+    """Python values. A mixture of kinds becomes text, and is then typed as a file's would be."""
+    values = list(values)
+    try:
+        return pl.Series(name, values)
+    except (TypeError, OverflowError, pl.exceptions.PolarsError):
+        return pl.Series(name, [None if value is None else str(value) for value in values])
+
+
+def _simple(column: pl.Series) -> pl.Series:
+    """The column as numbers, dates, booleans or text."""
+    kind = column.dtype
+    if kind.is_numeric() or kind in (pl.String, pl.Boolean, pl.Date, pl.Datetime):
+        return column
+    if kind == pl.Duration:
+        return column.dt.total_seconds() / 86_400
+    if kind.is_nested() or kind in (pl.Object, pl.Binary):
+        cells = [None if cell is None else str(cell) for cell in column.to_list()]
+        return pl.Series(column.name, cells, pl.String)
+    return column.cast(pl.String)
+
+
+def _unreadable(name: str, error: Exception) -> FileError:
+    return FileError(f"{name} is damaged: {_first_line(error)}. Export it again.")
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]

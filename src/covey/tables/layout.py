@@ -1,0 +1,202 @@
+"""Where the table stands among the rows of a file: its header, its columns and its end."""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median_low
+
+from covey.tables.cells import is_missing, is_value, says_total
+from covey.tables.frames import numbered_columns
+from covey.tables.names import distinct_names
+from covey.tables.separators import usual_width
+
+Row = list[str]  # Cells without their padding
+
+_MOST_TITLE_ROWS = 50
+_RULE = re.compile(r"[-=+:| ]*[-=]{3}[-=+:| ]*|```\w*")
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: Row | None  # As written
+    header_row: int
+    first_row: int  # Of the data
+    width: int  # Cells in a row, empty ones at the end included
+    names: tuple[str, ...]
+    positions: tuple[int, ...]  # Of the named columns
+    notes: tuple[int, ...]  # Positions of remarks beside the table
+    valued: frozenset[int]  # Positions that hold numbers or dates
+    required: int  # Cells up to the last column that is nearly always filled
+
+    def fit(self, row: Row) -> Row | None:
+        """A row of another width, padded or cut. None if its cells may have shifted."""
+        beyond = row[self.width :]
+        if len(row) < self.required or not self._values_in_place(row):
+            return None
+        # A stray separator pushes a cell into a last column that is usually empty.
+        if beyond and (beyond[0] or (self.required < self.width and row[self.width - 1])):
+            return None
+        return (row + [""] * self.width)[: self.width]
+
+    def is_footer(self, row: Row, after_gap: bool) -> bool:
+        """Whether a row at the end of the file is a total or a remark."""
+        cells = [(position, cell) for position, cell in enumerate(row) if cell]
+        if not cells or _is_rule(row):
+            return True
+        (position, first), rest = cells[0], cells[1:]
+        if says_total(first):
+            return all(_is_figure(cell) for _, cell in rest) and bool(self.valued)
+        if is_value(first) or is_missing(first) or len(self.names) == 1:
+            return False
+        if rest:
+            return len(rest) == 1 and first.endswith(":")
+        wordy = ":" in first or len(first.split()) > 2 or first[0] in "(*"
+        return after_gap or wordy or position in self.valued
+
+    def _values_in_place(self, row: Row) -> bool:
+        cells = [row[position] for position in self.valued if position < len(row)]
+        return all(is_value(cell) or is_missing(cell) for cell in cells)
+
+
+def find_layout(rows: list[Row]) -> Layout:
+    """The layout of a file that begins with these rows, of which some are filled."""
+    filled = [row for row in rows if any(row)]
+    valued = _valued_positions(filled[len(filled) // 3 :][-100:])
+    header_row, has_header = _find_header(rows, valued)
+    header, first_row = rows[header_row], header_row + has_header
+    while has_header and first_row < len(rows) - 1 and _is_subheading(rows[first_row], valued):
+        header = _fill_blanks(header, rows[first_row])
+        first_row += 1
+    if has_header and header_row:
+        header = _fill_blanks(
+            header, rows[header_row - 1] if _count(rows[header_row - 1]) > 1 else []
+        )
+    body = [row for row in rows[first_row:] if any(row)]
+    width = _width(header, body) if has_header else usual_width(body)
+    labels = (header + [""] * width)[:width] if has_header else numbered_columns(width)
+    shares = _filled_shares(body, width)
+    positions = _table_positions(labels if has_header else [""] * width, shares)
+    return Layout(
+        header=rows[header_row] if has_header else None,
+        header_row=header_row,
+        first_row=first_row,
+        width=width,
+        names=distinct_names(labels[position] for position in positions),
+        positions=positions,
+        notes=tuple(sorted({at for at in range(width) if shares[at]} - set(positions))),
+        valued=valued & frozenset(positions),
+        required=_required(body, shares),
+    )
+
+
+def _find_header(rows: list[Row], valued: frozenset[int]) -> tuple[int, bool]:
+    """The table's first row, and whether that row holds names."""
+    counts = [_count(row) for row in rows if any(row)]
+    usual = median_low(counts[len(counts) // 3 :])
+    least = max(min(usual, 2), usual // 2)
+    wide = [at for at, row in enumerate(rows) if _count(row) >= least and not _is_rule(row)]
+    wide = wide[:_MOST_TITLE_ROWS] or [next(at for at, row in enumerate(rows) if any(row))]
+    if not valued:
+        fullest = max(_count(rows[at]) for at in wide)
+        return next(at for at in wide if _count(rows[at]) >= 0.7 * fullest), True
+    labels = {at: _count_labels(rows[at], valued) for at in wide}
+    is_data = {at: not labels[at] and _count(rows[at]) >= usual for at in wide}
+    data = next((a for a, b in pairwise(wide) if is_data[a] and is_data[b]), len(rows))
+    if above := [at for at in wide if at < data and labels[at]]:
+        return max(above, key=lambda at: (labels[at], _count(rows[at]))), True
+    return wide[0], _counts_upward(rows[wide[0]], [rows[at] for at in wide[1:]])
+
+
+def _valued_positions(rows: list[Row]) -> frozenset[int]:
+    def holds_values(position: int) -> bool:
+        cells = [row[position] for row in rows if position < len(row)]
+        cells = [cell for cell in cells if not is_missing(cell)]
+        return 2 * sum(map(is_value, cells)) >= max(len(cells), 1)
+
+    return frozenset(filter(holds_values, range(usual_width(rows))))
+
+
+def _counts_upward(row: Row, body: list[Row]) -> bool:
+    """Whether a row of numbers is a header all the same: 0, 1, 2 or 2022, 2023, 2024."""
+
+    def steps(cells: Row) -> set[int]:
+        numbers = [cell for cell in cells if is_value(cell)]
+        if not all(re.fullmatch(r"[0-9]{1,4}(-[0-9]{2}){0,2}", cell) for cell in numbers):
+            return set()
+        return {b - a for a, b in pairwise(int(cell.replace("-", "")) for cell in numbers)}
+
+    numbers = [cell for cell in row if is_value(cell)]
+    if steps(row) - {89} != {1} or any(steps(other) == {1} for other in body):  # 89: a new year
+        return False
+    if numbers[0] == "0":
+        return len(numbers) > 2 or not any(map(steps, body))
+    return bool(re.match(r"(19|20)\d\d", numbers[0]))
+
+
+def _is_subheading(row: Row, valued: frozenset[int]) -> bool:
+    """A rule, a row of units, or the second line of the header."""
+    if _is_rule(row):
+        return True
+    if not valued or not any(row) or any(map(is_value, row)):
+        return False
+    only_units = all(position in valued for position, cell in enumerate(row) if cell)
+    return only_units or 2 * _count_labels(row, valued) > len(valued) > 1
+
+
+def _table_positions(labels: Row, shares: list[float]) -> tuple[int, ...]:
+    """Leave out empty columns with no name, and sparse ones with none or beyond a gap."""
+    positions: list[int] = []
+    beyond_gap = False
+    for position, (label, share) in enumerate(zip(labels, shares, strict=True)):
+        inside = not any(labels) and share and not beyond_gap
+        if share >= 0.5 or inside or (label and not beyond_gap):
+            positions.append(position)
+            beyond_gap = False
+        elif positions and not share and not label:
+            beyond_gap = max(shares[position:]) < 0.5
+    return tuple(positions)
+
+
+def _width(header: Row, body: list[Row]) -> int:
+    """The header's width, or the rows' where they only add empty cells."""
+    usual = usual_width(body)
+    padded = not any(any(row[len(header) : usual]) for row in body)
+    return usual if usual > len(header) and padded else len(header)
+
+
+def _filled_shares(body: list[Row], width: int) -> list[float]:
+    return [
+        sum(position < len(row) and bool(row[position]) for row in body) / max(len(body), 1)
+        for position in range(width)
+    ]
+
+
+def _required(body: list[Row], shares: list[float]) -> int:
+    # One short row must not excuse itself by making its last column look optional.
+    optional = [(share < 0.9 and (1 - share) * len(body) > 1.5) or not share for share in shares]
+    return max((position + 1 for position, skip in enumerate(optional) if not skip), default=1)
+
+
+def _fill_blanks(header: Row, other: Row) -> Row:
+    spare = other + [""] * len(header) if not _is_rule(other) else [""] * len(header)
+    return [name or alternative for name, alternative in zip(header, spare, strict=False)]
+
+
+def _count(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _count_labels(row: Row, valued: frozenset[int]) -> int:
+    cells = [row[position] for position in valued if position < len(row)]
+    return sum(not is_value(cell) and not is_missing(cell) for cell in cells)
+
+
+def _is_rule(row: Row) -> bool:
+    return any(row) and all(_RULE.fullmatch(cell) for cell in row if cell)
+
+
+def _is_figure(cell: str) -> bool:
+    """A number or a placeholder, but no date: a customer may be called Total."""
+    return is_missing(cell) or (
+        is_value(cell) and not re.search(r"\d[-/]\w+[-/]\d|\.\d\d?\.", cell)
+    )

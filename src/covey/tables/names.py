@@ -1,0 +1,74 @@
+"""Column names, compared without regard to case, spacing, punctuation or accents."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+from covey.errors import ColumnError
+
+# Letters that Unicode does not split into a base and an accent.
+_PLAIN_LETTERS = str.maketrans("đłøı", "dloi")
+
+
+def fold(text: str) -> str:
+    """Lower case, without accents or full-width forms."""
+    letters = unicodedata.normalize("NFKD", text).casefold().translate(_PLAIN_LETTERS)
+    return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", letters))
+
+
+def name_words(name: str) -> list[str]:
+    """The folded words of a name: 'CustomerID' gives 'customer' and 'id'."""
+    return re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one name have in common."""
+    return "".join(name_words(name)) or name
+
+
+def distinct_names(names: Iterable[str]) -> tuple[str, ...]:
+    """Tidy names, with blanks filled in and repeats numbered."""
+    taken: dict[str, None] = {}
+    for position, written in enumerate(names, 1):
+        name = stem = " ".join(written.split()) or f"unnamed_{position}"
+        copy = 1
+        while name in taken:
+            copy += 1
+            name = f"{stem}_{copy}"
+        taken[name] = None
+    return tuple(taken)
+
+
+def match_name(name: str, columns: Sequence[str]) -> str | None:
+    """The one column that `name` spells, if there is one."""
+    if name in columns:
+        return name
+    key = name_key(name)
+    matches = [column for column in columns if name_key(column) == key]
+    return matches[0] if len(matches) == 1 else None
+
+
+def find_name(name: str, columns: Sequence[str], option: str | None = None) -> str:
+    if (match := match_name(name, columns)) is not None:
+        return match
+    close = get_close_matches(name, columns, n=1)
+    raise ColumnError(
+        f"There is no column {name!r}{f' for {option}' if option else ''}. "
+        + (f"Did you mean {close[0]!r}? " if close else "")
+        + f"The columns are {listed(columns, most=40)}."
+    )
+
+
+def listed(names: Iterable[str], most: int = 6) -> str:
+    """Names for a message: 'a', 'b' and 'c'."""
+    shown = [quoted(name) for name in names]
+    if len(shown) > most:
+        shown[most:] = [f"{len(shown) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def quoted(value: object, most: int = 60) -> str:
+    """A value for a message, cut short if it is long."""
+    text = str(value)
+    return repr(text if len(text) <= most else text[:most] + "…")

@@ -1,0 +1,73 @@
+"""A table is made of parts, one for each file, and a part is read in blocks of bounded size."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from covey.decisions import Decision
+
+BLOCK_BYTES = 8_000_000
+_SAMPLE_BYTES = 1_000_000
+
+
+class Block(ABC):
+    """A run of whole rows. It can be pickled, and read on another machine."""
+
+    @abstractmethod
+    def read(self, columns: Sequence[str]) -> pl.DataFrame:
+        """These columns as they are stored: all text, unless the source has types."""
+
+    @abstractmethod
+    def locate(self, column: str, value: str) -> str:
+        """Where a value first stands, for a message: 'line 12 of orders.csv'."""
+
+    def portable(self) -> "Block":
+        """The same rows, with no need for this machine's temporary files."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Part(ABC):
+    name: str
+    columns: tuple[str, ...]
+    decisions: tuple[Decision, ...]
+
+    @abstractmethod
+    def blocks(self, size: int = BLOCK_BYTES) -> Iterator[Block]:
+        """Every row, in blocks of about `size` bytes. There is always at least one."""
+
+    @property
+    @abstractmethod
+    def has_rows(self) -> bool: ...
+
+    @property
+    def separator(self) -> str | None:
+        """What stands between the cells, where that hints at the decimal mark."""
+        return None
+
+    @cached_property
+    def sample(self) -> pl.DataFrame:
+        """The first rows: all of them, in a small file."""
+        return next(self.blocks(_SAMPLE_BYTES)).read(self.columns)
+
+    @cached_property
+    def is_small(self) -> bool:
+        """Whether the sample is the whole part."""
+        blocks = self.blocks(_SAMPLE_BYTES)
+        next(blocks)
+        return next(blocks, None) is None
+
+    def scan(self, column: str) -> Iterator[pl.Series]:
+        """One column, the sample first, for questions that are usually settled early."""
+        yield self.sample[column]
+        if not self.is_small:
+            yield from (block.read([column])[column] for block in self.blocks())
+
+    def locate(self, column: str, value: str) -> str:
+        for block in self.blocks():
+            if (block.read([column])[column].cast(pl.String) == value).any():
+                return block.locate(column, value)
+        return self.name

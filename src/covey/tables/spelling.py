@@ -1,0 +1,170 @@
+"""Settle how a column spells its numbers or dates, and read it that way or say why not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from covey.errors import ColumnError
+from covey.tables.dates import (
+    DAY_FIRST,
+    MONTH_FIRST,
+    DateStyle,
+    parse_date,
+    possible_orders,
+    read_dates,
+    without_times,
+)
+from covey.tables.names import quoted
+from covey.tables.numbers import WrittenNumbers, plain_numbers
+from covey.tables.options import ReadOptions
+from covey.tables.parts import Block, Part
+
+_ROWS_TRIED = 2_000
+
+
+@dataclass(frozen=True)
+class Numbers:
+    values: pl.Series
+    units: pl.Series | None = None  # The currency or unit in each cell, if any has one
+
+
+def settle_mark(part: Part, column: str, options: ReadOptions, money: bool = False) -> str | None:
+    """The column's decimal mark. None if its first rows have no use for one."""
+    if part.sample[column].dtype != pl.String:
+        return "."
+    if options.decimal_mark:
+        return options.decimal_mark
+    if len(marks := _first_marks(part.sample[column])) == 1:
+        return marks.pop()
+    doubtful = None
+    for text in part.scan(column):
+        written = WrittenNumbers(text)
+        if len(written.marks) == 1:
+            return written.marks.pop()
+        if written.marks or (doubtful is None and written.doubtful.is_empty()):
+            return None
+        doubtful = doubtful or written
+    return _mark_from_context(part, doubtful, money) if doubtful else None
+
+
+def read_numbers(column: pl.Series, mark: str | None, origin: Block | Part) -> Numbers:
+    if (plain := plain_numbers(column, mark)) is not None:
+        return Numbers(plain)
+    written = WrittenNumbers(column.cast(pl.String))
+    if len(written.misfits):
+        raise not_a_number(column.name, written.misfits[0], origin)
+    marks = written.marks | ({mark} if mark else set())
+    if len(marks) != 1 and len(written.doubtful):
+        raise _doubtful_number(column.name, written.doubtful[0], origin, mixed=bool(marks))
+    units = written.row_units() if written.units else None
+    return Numbers(written.values(min(marks, default=".")), units)
+
+
+def not_a_number(column: str, value: str, origin: Block | Part) -> ColumnError:
+    return ColumnError(
+        f"The column {column!r} holds numbers, but {origin.locate(column, value)} has "
+        f"{quoted(value)}. Correct that cell or empty it."
+    )
+
+
+def settle_dates(
+    part: Part, column: str, options: ReadOptions, others: Sequence[Part]
+) -> DateStyle:
+    """The whole column decides day or month first; failing that, its neighbours do."""
+    if options.date_format:
+        return DateStyle.from_pattern(options.date_format)
+    orders = _orders(part, column)
+    if orders is None or len(orders) == 1:
+        return DateStyle(orders[0] if orders else None)
+    nearby = [_sample_orders(part.sample[name]) for name in part.columns if name != column]
+    alike = [other for other in others if other is not part and other.separator == part.separator]
+    if not any(found and len(found) == 1 for found in nearby):
+        nearby = [_orders(other, column) for other in alike if column in other.columns]
+    if len(proven := {found[0] for found in nearby if found and len(found) == 1}) == 1:
+        return DateStyle(proven.pop())
+    return _style_without_proof(part, column)
+
+
+def read_days(column: pl.Series, style: DateStyle, origin: Block | Part) -> pl.Series:
+    dates, misfits = read_dates(column, style)
+    if len(misfits) and style == DateStyle():
+        # The first rows needed no order, but these do.
+        orders = _sample_orders(misfits, most=len(misfits)) or []
+        if len(orders) == 1:
+            dates, misfits = read_dates(column, DateStyle(orders[0]))
+    if misfits.is_empty():
+        return dates
+    habit = {DAY_FIRST: " with the day first", MONTH_FIRST: " with the month first"}
+    raise ColumnError(
+        f"The column {column.name!r} holds dates{habit.get(style.order or '', '')}, but "
+        f"{origin.locate(column.name, misfits[0])} has {quoted(misfits[0])}. Correct that cell, "
+        "or give the pattern, for example --date-format %d/%m/%Y."
+    )
+
+
+def _first_marks(text: pl.Series) -> set[str]:
+    if text.dtype != pl.String:
+        return set()
+    marked = text.filter(text.str.contains(r"[.,][0-9]")).head(_ROWS_TRIED)
+    return WrittenNumbers(marked).marks if len(marked) else set()
+
+
+def _mark_from_context(part: Part, written: WrittenNumbers, money: bool) -> str:
+    """For a column in which every marked value is like 1,234 or 1.234."""
+    nearby = set().union(*(_first_marks(text.head(_ROWS_TRIED)) for text in part.sample))
+    if mark := written.habitual_mark() or (nearby.pop() if len(nearby) == 1 else None):
+        return mark
+    example = written.doubtful[0]
+    # Files with semicolons come from both habits. Money seldom has three decimals.
+    if part.separator == ";" or (money and part.separator and "." in example):
+        raise _doubtful_number(written.text.name, example, part, mixed=False)
+    return "."
+
+
+def _doubtful_number(column: str, value: str, origin: Block | Part, mixed: bool) -> ColumnError:
+    fix = (
+        "The column has both decimal points and decimal commas: write it one way."
+        if mixed
+        else "Say which mark is the decimal one: --decimal point or --decimal comma."
+    )
+    return ColumnError(
+        f"In the column {column!r}, {quoted(value)} on {origin.locate(column, value)} could have "
+        f"three decimals or a thousands separator. {fix}"
+    )
+
+
+def _orders(part: Part, column: str) -> list[str] | None:
+    if part.sample[column].dtype != pl.String:
+        return None
+    days: set[str] = set()
+    orders = None
+    for text in part.scan(column):
+        days.update(without_times(text).drop_nulls().unique())
+        orders = possible_orders(days)
+        if days and (orders is None or len(orders) == 1):
+            break
+    return orders
+
+
+def _sample_orders(text: pl.Series, most: int = _ROWS_TRIED) -> list[str] | None:
+    if text.dtype != pl.String:
+        return None
+    dated = text.filter(text.str.contains(r"^\s*\d\d?[-/.]\d\d?[-/.]\d\d")).head(most)
+    return possible_orders(without_times(dated).unique())
+
+
+def _style_without_proof(part: Part, column: str) -> DateStyle:
+    """Either order will do if both give the same dates. Otherwise the user must say."""
+    text = part.sample[column].drop_nulls().unique(maintain_order=True)
+    for value, day in zip(text, without_times(text), strict=True):
+        readings = [parse_date(day, DateStyle(order)) for order in (DAY_FIRST, MONTH_FIRST)]
+        if readings[0] != readings[1]:
+            raise ColumnError(
+                f"The dates in {column!r} could have the day or the month first, such as "
+                f"{quoted(value)} on {part.locate(column, value)}. Say which: "
+                "--date-format %d/%m/%Y or --date-format %m/%d/%Y."
+            )
+    if part.is_small:
+        return DateStyle(DAY_FIRST)
+    return DateStyle()

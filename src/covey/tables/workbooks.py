@@ -1,0 +1,72 @@
+"""Excel workbooks. The sheet is written out as text, so that one reader finds every table."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import fastexcel
+import polars as pl
+
+from covey.decisions import Decision
+from covey.errors import FileError, OptionError
+from covey.tables.blocks import TextFile
+from covey.tables.delimited import open_text
+from covey.tables.names import listed, match_name, name_key
+from covey.tables.parts import Part
+
+
+def open_workbook(path: Path, name: str, sheet: str | int | None, scratch: Path) -> Part:
+    try:
+        book = fastexcel.read_excel(path.read_bytes())
+        titles = book.sheet_names if sheet is None else [_named_sheet(book.sheet_names, sheet)]
+        sheets = [
+            book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
+            for title in titles
+        ]
+        shown = [each for each in sheets if each.visible == "visible"] or sheets
+        grids = {each.name: each.to_polars() for each in shown if each.width}
+    except fastexcel.FastExcelError as error:
+        raise FileError(
+            f"{name} cannot be opened as a workbook: {str(error).splitlines()[0]}. "
+            "If it has a password, save a copy without one."
+        ) from None
+    title = _data_sheet(grids, name)
+    # One line to a row, so that messages give the row numbers that Excel shows.
+    cells = grids[title].select(pl.all().str.replace_all(r"[\r\n]+", " ").replace("", None))
+    cells.write_csv(scratch, include_header=False)
+    part = open_text(TextFile(scratch, name, temporary=True, unit="row"), scratch, ",")
+    if len(grids) == 1:
+        return part
+    choice = Decision(f"Read the sheet {title!r} of {name}", "it holds the most data", "--sheet")
+    return replace(part, decisions=(choice, *part.decisions))
+
+
+def _named_sheet(titles: list[str], sheet: str | int) -> str:
+    if (title := match_name(str(sheet), titles)) is not None:
+        return title
+    if str(sheet).isdecimal() and 1 <= int(sheet) <= len(titles):
+        return titles[int(sheet) - 1]
+    raise OptionError(f"There is no sheet {sheet!r}. Give --sheet one of {listed(titles, 20)}.")
+
+
+def _data_sheet(grids: dict[str, pl.DataFrame], name: str) -> str:
+    """The fullest sheet, unless another could as well be the data."""
+    sizes = {title: sum(column.count() for column in grid) for title, grid in grids.items()}
+    if not any(sizes.values()):
+        raise FileError(f"{name} is empty. Export it again.")
+    best = max(sizes, key=sizes.__getitem__)
+    rivals = [
+        title
+        for title, grid in grids.items()
+        if sizes[title] > 0.8 * sizes[best] or _heading(grid) == _heading(grids[best])
+    ]
+    if len(rivals) > 1:
+        raise FileError(
+            f"The sheets {listed(rivals)} of {name} all hold data. Choose one with --sheet, "
+            "or to read them together, save each as a file of its own."
+        )
+    return best
+
+
+def _heading(grid: pl.DataFrame) -> list[str]:
+    rows = [[name_key(cell) for cell in row if cell] for row in grid.head(20).iter_rows()]
+    return max(rows, key=len, default=[])
