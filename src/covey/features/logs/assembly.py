@@ -46,9 +46,9 @@ def assemble(plan: Plan, facts: Facts, period: Period, measures: list[Measures])
         reconciliation=reconciliation,
         decisions=(*plan.roles.decisions, *_describe(plan, period, aside)),
         constants=_constants(frame, measures),
-        tenure=frame["tenure"] if period.rhythm else None,
+        tenure=frame["tenure"],
         typical_gap=_typical_gap(frame) if period.rhythm else None,
-        backtest=_backtest(plan, period, measures, max(days)),
+        backtest=_backtest(plan, period, measures, days),
     )
 
 
@@ -112,10 +112,11 @@ def _typical_gap(frame: pl.DataFrame) -> float | None:
 
 
 def _backtest(
-    plan: Plan, period: Period, measures: list[Measures], last: dt.date
+    plan: Plan, period: Period, measures: list[Measures], days: list[dt.date]
 ) -> Backtest | None:
     if period.cut_off is None:
         return None
     frame = _sorted([each.earlier for each in measures if each.earlier is not None], plan)
-    days = (min(period.as_of, last + dt.timedelta(1)) - period.cut_off).days
-    return Backtest(period.cut_off, days, frame) if frame.height else None
+    held_out = min(period.as_of, max(days) + dt.timedelta(1)) - period.cut_off
+    measured = period.cut_off - max(min(days), period.start(period.cut_off))
+    return Backtest(period.cut_off, held_out.days, measured.days, frame) if frame.height else None

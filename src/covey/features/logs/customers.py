@@ -32,7 +32,8 @@ class Backtest:
 
     as_of: dt.date
     days: int  # Held out
-    frame: pl.DataFrame  # customer, recency, frequency, monetary, later_orders, later_spend
+    measured_days: int  # Before the cut-off
+    frame: pl.DataFrame  # The columns of RFM, then tenure, later_orders and later_spend
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Customers:
     reconciliation: Reconciliation
     decisions: tuple[Decision, ...]
     constants: pl.DataFrame  # Row for row with rfm. It has no columns unless asked for
-    tenure: pl.Series | None  # Days since the first purchase
+    tenure: pl.Series  # Days since the first purchase
     typical_gap: float | None  # Days between purchases, for the median repeat customer
     backtest: Backtest | None  # None also if the log is too short
 

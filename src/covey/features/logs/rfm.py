@@ -66,12 +66,13 @@ def _per_customer(entries: pl.DataFrame, as_of: dt.date, rhythm: bool = False) -
     def days_since(day: pl.Expr) -> pl.Expr:
         return (pl.lit(as_of) - day).dt.total_days()
 
-    more = {"tenure": days_since(_DAY.min()), "days": distinct("day")} if rhythm else {}
+    more = {"days": distinct("day")} if rhythm else {}
     purchases = entries.lazy().with_columns(pl.when("bought").then(pl.col("order", "day")))
     customers = purchases.group_by("customer").agg(
         pl.col("amount", "rows").sum(),
         recency=days_since(_DAY.max()),
         frequency=distinct("order"),
+        tenure=days_since(_DAY.min()),
         **more,
     )
     return customers.collect()

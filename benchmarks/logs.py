@@ -1,0 +1,107 @@
+"""`covey rfm` on a long CSV file, beside scripts that are told its format."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import Row, timed
+
+ROWS = 10_000_000
+LINES_PER_ORDER = 3
+ROWS_PER_CUSTOMER = 20
+
+PANDAS = """
+import sys
+import pandas as pd
+log = pd.read_csv(sys.argv[1], parse_dates=["date"], date_format="%Y-%m-%d")
+rfm = log.groupby("customer_id").agg(
+    recency=("date", "max"), frequency=("order_id", "nunique"), monetary=("amount", "sum")
+)
+rfm["recency"] = (log["date"].max() - rfm["recency"]).dt.days + 1
+rfm.round(2).to_csv(sys.argv[2])
+"""
+POLARS = """
+import sys
+import polars as pl
+schema = {"order_id": pl.Int64, "customer_id": pl.Int64, "date": pl.Date, "amount": pl.Float64}
+rfm = pl.scan_csv(sys.argv[1], schema=schema).group_by("customer_id").agg(
+    recency=pl.col("date").max(),
+    frequency=pl.col("order_id").n_unique(),
+    monetary=pl.col("amount").sum(),
+)
+days = (pl.col("recency").max() - pl.col("recency")).dt.total_days() + 1
+rfm.with_columns(recency=days).collect(engine="streaming").write_csv(sys.argv[2])
+"""
+COVEY = [sys.executable, "-m", "covey"]
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    peak_bytes: int
+
+
+def write_log(path: Path, rows: int) -> None:
+    """Two years of orders in date order. Some customers buy far more often than others."""
+    rng = np.random.default_rng(0)
+    customers, step = rows // ROWS_PER_CUSTOMER, LINES_PER_ORDER * 1_000_000
+    with path.open("wb") as file:
+        for start in range(0, rows, step):
+            line = np.arange(start, min(start + step, rows))
+            order = line // LINES_PER_ORDER
+            orders = np.arange(order[0], order[-1] + 1)
+            # Every fifth order is a newcomer's, so that all the customers appear.
+            known = np.minimum(orders // 5 + 1, customers)
+            buyers = np.where(orders % 5, known * rng.random(len(orders)) ** 0.7, known - 1)
+            columns = {
+                "order_id": order + 100_000,
+                "customer_id": (buyers.astype(np.int64) * 7919 % customers + 1)[order - order[0]],
+                "date": pl.Series(
+                    19_000 + line // LINES_PER_ORDER * LINES_PER_ORDER * 730 // rows
+                ).cast(pl.Date),
+                "amount": rng.lognormal(3, 1, len(line)).round(2) + 1,
+            }
+            pl.DataFrame(columns).write_csv(file, include_header=not start, float_precision=2)
+
+
+def run(*command: str | Path) -> Usage:
+    """A whole process, from its start to its exit."""
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed")
+    return Usage(
+        time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    )
+
+
+def agreement(ours: Path, theirs: Path) -> str:
+    first, second = (pl.read_csv(path).sort(pl.first()).to_numpy() for path in (ours, theirs))
+    same = first.shape == second.shape and np.allclose(first, second, rtol=0, atol=1e-3)
+    return "the same table" if same else "A DIFFERENT TABLE"
+
+
+def rows() -> Iterator[Row]:
+    with TemporaryDirectory() as folder:
+        log, ours, theirs = (Path(folder, name) for name in ("log.csv", "ours.csv", "theirs.csv"))
+        write_log(log, ROWS)
+        covey = timed(lambda: run(*COVEY, "rfm", log, "--out", ours, "--force"), budget=5)
+        for peer, script, target in (("pandas", PANDAS, 2.0), ("Polars", POLARS, 1 / 2.5)):
+            other = timed(lambda s=script: run(sys.executable, "-c", s, log, theirs), budget=5)
+            yield Row(
+                f"`covey rfm`, CSV of {ROWS:,} rows, whole process",
+                covey.seconds,
+                f"{peer}, told the format",
+                other.seconds,
+                target,
+                agreement(ours, theirs),
+            )
