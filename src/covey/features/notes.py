@@ -35,7 +35,7 @@ def scaling_notes(fitted: Fitted) -> list[Decision]:
 
 def unscaled_notes(values: pl.DataFrame, preparation: Preparation) -> list[Decision]:
     """Says which column decides the clusters when each keeps its units."""
-    variances = {f.column: np.nanvar(floats(values[f.column])) for f in preparation.numbers}
+    variances = {f.column: float(np.nanvar(floats(values[f.column]))) for f in preparation.numbers}
     if not sum(variances.values()):
         return []
     widest = max(variances, key=variances.__getitem__)

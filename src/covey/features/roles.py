@@ -76,7 +76,11 @@ def _judge_text(values: pl.Series, count: int) -> tuple[Kind, str]:
 
 def _pattern_of_ids(values: pl.Series, count: int) -> tuple[Kind, str] | None:
     """Whole numbers that never repeat, in a way that no measurement would manage."""
-    if count < max(len(values), 10) or not values.dtype.is_integer() or headers.names_measure(values.name):
+    if (
+        count < max(len(values), 10)
+        or not values.dtype.is_integer()
+        or headers.names_measure(values.name)
+    ):
         return None
     numbers, named = values.cast(pl.Float64).to_numpy(), not headers.is_placeholder(values.name)
     if (np.diff(numbers) == 1).all() and (numbers[0] in (0, 1) or (named and numbers[0] > 0)):

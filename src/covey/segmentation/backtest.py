@@ -15,10 +15,10 @@ from covey.features.logs import Customers
 from covey.features.matrix import floats, prepare
 from covey.features.wording import counted, percent
 from covey.progress import announce
-from covey.segmentation.model import Model, Settings
 from covey.segmentation.customer_names import find_rhythm, name_customer_segments
 from covey.segmentation.findings import Backtest, Forecast, Outcome
 from covey.segmentation.members import Members, present, quantiles, some_of
+from covey.segmentation.model import Model, Settings
 from covey.segmentation.profiles import profile_segments
 
 _GROUPS = 5  # As many as the baselines have. The run's own k has seen the held-out days.
@@ -42,7 +42,7 @@ def run_backtest(customers: Customers, model: Model) -> tuple[Backtest | None, D
     members = _segments(frame.select(model.preparation.columns), k, model.settings)
     measure, past = ("spend", "monetary") if customers.has_amount else ("orders", "frequency")
     later = _Later(floats(frame["later_orders"]) > 0, floats(frame[f"later_{measure}"]))
-    names = _names(members, floats(frame["tenure"]), customers.days - history.days)
+    names = _names(members, floats(frame["tenure"]), history.measured_days)
     forecasts = (
         later.forecast("Covey's segments", members.positions, names),
         later.forecast(f"{measure.title()} quintiles", 4 - _fifths(floats(frame[past])), _FIFTHS),
@@ -51,7 +51,9 @@ def run_backtest(customers: Customers, model: Model) -> tuple[Backtest | None, D
     sentence = _sentence(forecasts, measure, history.days)
     backtest = Backtest(history.as_of, history.days, frame.height, measure, forecasts, sentence)
     choice = f"Back-tested {counted(members.k, 'segment')} on the last {history.days} days"
-    return backtest, Decision(choice, f"they were fitted afresh on the days before {history.as_of}", "--k")
+    return backtest, Decision(
+        choice, f"they were fitted afresh on the days before {history.as_of}", "--k"
+    )
 
 
 def _skipped(reason: str) -> tuple[None, Decision]:
@@ -66,7 +68,7 @@ def _segments(rfm: pl.DataFrame, k: int, settings: Settings) -> Members:
     options = GroupingOptions(k=k, customers=True, seed=settings.seed or 0)
     rule = fit_rule(sampled, options, gather_evidence(sample, fitted))
     X = prepare(rfm, fitted.preparation)
-    members = Members(rfm, X, fitted.preparation, rule.assign(X), len(rule.centres))
+    members = Members(rfm, X, fitted.preparation, rule.assign(X), k)
     return replace(members, positions=renumber(members.positions, members.by_falling_spend()))
 
 

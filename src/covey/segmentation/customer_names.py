@@ -34,12 +34,18 @@ _CAPTIONS = {
     ("active", "occasional"): ("Recent occasional buyers", "Nudge them with a timely reminder."),
     ("slipping", "big"): ("Big spenders slipping away", "Invite them back personally, now."),
     ("slipping", "regular"): ("Regulars slipping away", "Invite them back before the habit ends."),
-    ("slipping", "once"): ("One-time buyers slipping away", "Nudge them with a second-order offer."),
+    ("slipping", "once"): (
+        "One-time buyers slipping away",
+        "Nudge them with a second-order offer.",
+    ),
     ("slipping", "occasional"): ("Slipping away", "Invite them back with a small offer."),
     ("lapsed", "big"): ("Lapsed big spenders", "Ask why they left, and invite them back."),
     ("lapsed", "regular"): ("Lapsed regulars", "Invite them back with a strong offer."),
     ("lapsed", "once"): ("Lapsed one-time buyers", "Invite them back once, cheaply, then stop."),
-    ("lapsed", "occasional"): ("Lapsed occasional buyers", "Invite them back with a low-cost email."),
+    ("lapsed", "occasional"): (
+        "Lapsed occasional buyers",
+        "Invite them back with a low-cost email.",
+    ),
 }
 
 
@@ -139,7 +145,9 @@ def _crown_top(keys: list[tuple[str, str]], habits: list[_Habits]) -> None:
     """Of several segments of loyal big spenders, the biggest is the top of the business."""
     for positions in namesakes([" ".join(key) for key in keys]):
         best = max(positions, key=lambda p: habits[p].spend)
-        if keys[best] == ("active", "loyal big") and all(h.spend <= habits[best].spend for h in habits):
+        if keys[best] == ("active", "loyal big") and all(
+            h.spend <= habits[best].spend for h in habits
+        ):
             keys[best] = ("active", "top")
 
 

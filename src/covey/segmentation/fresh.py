@@ -2,18 +2,15 @@
 
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
-from covey.arrays import Floats
 from covey.decisions import Decision
-from covey.evaluation.evidence import Evidence
 from covey.evaluation.findings import Grouping
 from covey.evaluation.grouping import find_groups
 from covey.features import notes
 from covey.features.columns import choose_columns
 from covey.features.fitting import Fitted, fit_customers, fit_table, gather_evidence
-from covey.features.matrix import floats, prepare, uncapped
+from covey.features.matrix import prepare
 from covey.features.values import feature_values
 from covey.progress import announce
 from covey.segmentation.drift import record_spreads
@@ -42,7 +39,9 @@ def segment_source(source: Source, asked: Options) -> Placement:
     values = feature_values(population.frame, fitted.preparation)
     X = prepare(values, fitted.preparation)
     customers = isinstance(population, CustomerRows)
-    grouping = find_groups(X, options.grouping(customers=customers), gather_evidence(values, fitted))
+    grouping = find_groups(
+        X, options.grouping(customers=customers), gather_evidence(values, fitted)
+    )
 
     announce("Naming the segments")
     members = Members(values, X, fitted.preparation, grouping.labels, grouping.k)

@@ -73,13 +73,17 @@ def trace_lineage(earlier: Model, frame: pl.DataFrame, members: Members, own: Li
     if retired := [old.name for old in earlier.segments if old not in heirs.values()]:
         reason += f"; none matches {listed(retired)}"
     forebears = [heirs.get(group) for group in order]
-    return Lineage(np.array(order), forebears, earlier.segments, (Decision(choice, reason, "--like"),))
+    return Lineage(
+        np.array(order), forebears, earlier.segments, (Decision(choice, reason, "--like"),)
+    )
 
 
 def inherited_options(earlier: Model, asked: Options) -> Options:
     """The earlier run's options, wherever the new ones are silent on the matter."""
     if asked.kind not in (None, earlier.kind):
-        raise OptionError(f"--like names a run on {earlier.kind}, so --kind cannot be {asked.kind}.")
+        raise OptionError(
+            f"--like names a run on {earlier.kind}, so --kind cannot be {asked.kind}."
+        )
     defaults: dict[str, Any] = asdict(earlier.settings) | {"kind": earlier.kind}
     if earlier.verdict.kind != "natural" and earlier.method == "kmeans":
         # The number of slices of a continuum is a habit worth keeping, and not a finding.

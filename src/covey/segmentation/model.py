@@ -24,7 +24,9 @@ class SavedSegment:
 class LogReading:
     """How a log became one row for each customer."""
 
-    roles: dict[str, str | bool | None]  # The options that read it: {"customer": "CustomerID", ...}
+    roles: dict[
+        str, str | bool | tuple[str, ...]
+    ]  # The options that read it: {"customer": "CustomerID", ...}
     window: int  # The days over which frequency and spend were measured
     as_of: date
 

@@ -58,7 +58,9 @@ def _earlier_run(path: Path, placement: Placement) -> tuple[pl.DataFrame, pl.Dat
     spellings = zip(preparation.columns, returned_names(preparation.columns), strict=True)
     columns = [frame[find_name(own, frame.columns)].alias(name) for name, own in spellings]
     values = pl.DataFrame([_unguarded(c) if c.dtype == pl.String else c for c in columns])
-    return pl.DataFrame({"id": ids, "before": frame["segment"]}), feature_values(values, preparation)
+    return pl.DataFrame({"id": ids, "before": frame["segment"]}), feature_values(
+        values, preparation
+    )
 
 
 def _unguarded(text: pl.Series) -> pl.Series:

@@ -35,7 +35,7 @@ class Options:
 
     def __post_init__(self) -> None:
         """Each part checks itself, before any file is read."""
-        self.grouping(customers=False), self.reading, self.log  # noqa: B018
+        self.grouping(customers=False), self.reading, self.log
         if self.kind not in (None, "table", "transactions"):
             raise OptionError(f"--kind is 'table' or 'transactions', not {self.kind!r}.")
 

@@ -95,7 +95,9 @@ def log_roles(table: Table, options: Options) -> LogRoles | None:
     return roles
 
 
-def customer_rows(table: Table, roles: LogRoles, options: Options, *, backtest: bool) -> CustomerRows:
+def customer_rows(
+    table: Table, roles: LogRoles, options: Options, *, backtest: bool
+) -> CustomerRows:
     wanted = options.columns.spelled_as(table.columns)
     saved = roles.saved()
     for role, column in saved.items():
@@ -104,7 +106,7 @@ def customer_rows(table: Table, roles: LogRoles, options: Options, *, backtest: 
                 f"--ignore names {column!r}, which is read as the log's {role}. "
                 f"Name another column with {flags([role])}."
             )
-    extras = Extras(constants=True, rhythm=True, backtest=backtest)
+    extras = Extras(constants=True, backtest=backtest)
     customers = measure_customers(table, roles, options.log, extras)
     constants = customers.constants.drop(set(wanted.ignore) - {wanted.compare}, strict=False)
     if wanted.compare and not match_name(wanted.compare, constants.columns):

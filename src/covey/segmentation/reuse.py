@@ -35,7 +35,10 @@ _TOO_SHORT, _SHORT = 0.7, 0.95  # A log's length, as a share of the model's wind
 
 def assign_source(run: Path, source: Source, asked: Options) -> Placement:
     model = load_model(run)
-    defaults = saved_roles(model, asked) | {"kind": model.kind, "window": model.log and model.log.window}
+    defaults = saved_roles(model, asked) | {
+        "kind": model.kind,
+        "window": model.log and model.log.window,
+    }
     read = partial(_read, model=model, own_window="window" in asked.given)
     population = read_as_before(source, asked.over(defaults), model, read)
     announce("Assigning the rows")
@@ -62,7 +65,9 @@ def _spellings(model: Model, columns: list[str]) -> dict[str, str]:
     matches = {name: match_name(name, columns) for name in model.preparation.columns}
     if missing := [name for name, match in matches.items() if match is None]:
         if model.log:
-            raise ColumnError("The model needs spend, but this log has none. Name it with --amount.")
+            raise ColumnError(
+                "The model needs spend, but this log has none. Name it with --amount."
+            )
         raise ColumnError(
             f"The model needs the column{'s' * (len(missing) > 1)} {listed(missing)}, but the data "
             f"has only {listed(columns, most=30)}. Add what is missing, or rename its header."
@@ -101,5 +106,7 @@ def _with_length_checked(rows: CustomerRows, window: int, own_window: bool) -> C
     else:
         length, effect = ("shorter", "lower") if days < window else ("longer", "higher")
         choice = f"Measured over {counted(days, 'day')}, {length} than the model's {wanted}"
-        decision = Decision(choice, f"orders and spend come out {effect} than it expects", "--window")
+        decision = Decision(
+            choice, f"orders and spend come out {effect} than it expects", "--window"
+        )
     return replace(rows, decisions=(*rows.decisions, decision))

@@ -76,7 +76,12 @@ def _either(hints: tuple[Any, ...], value: Any, path: str) -> Any:
         return None
     hints = tuple(hint for hint in hints if hint is not NoneType)
     tag = value.get("type") if isinstance(value, dict) else None
-    fitting = (h for h in hints if type(value) is h or (tag and getattr(h, "type", None) == tag))
+    shape = tuple if type(value) is list else type(value)
+    fitting = (
+        h
+        for h in hints
+        if shape is (get_origin(h) or h) or (tag and getattr(h, "type", None) == tag)
+    )
     return restore(next(fitting, hints[0]), value, path)
 
 

@@ -68,7 +68,9 @@ class _Search:
         top, chosen = 0.0, []
         for name in names:
             values = self.columns[name]
-            tallies = zip(self.tally(name, values[rows]), self.tally(name, values[hits]), strict=True)
+            tallies = zip(
+                self.tally(name, values[rows]), self.tally(name, values[hits]), strict=True
+            )
             for (sign, cuts, met), (_, _, right) in tallies:
                 scores = 2 * right / (met + self.inside.sum())
                 if len(scores) and scores.max() > top:
@@ -109,7 +111,9 @@ def simple_rules(members: Members, phrases: Phrases) -> list[SimpleRule | None]:
     if members.sizes.max() == len(members.positions):  # There is nobody to tell them from.
         return [None] * members.k
     preparation, values = members.preparation, members.values
-    columns: dict[str, np.ndarray] = {f.column: floats(values[f.column]) for f in preparation.numbers}
+    columns: dict[str, np.ndarray] = {
+        f.column: floats(values[f.column]) for f in preparation.numbers
+    }
     for feature in preparation.categories:
         positions = level_positions(values[feature.column], feature)
         columns[feature.column] = np.where(positions < feature.width, positions, -1)

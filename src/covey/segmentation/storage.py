@@ -139,4 +139,6 @@ def _rule_fits(rule: Rule, k: int, width: int) -> bool:
         shapes = (rule.means.shape, rule.whiteners.shape, rule.offsets.shape)
         return shapes == ((k, width), (k, width, width), (k,))
     in_range = ((rule.labels >= -1) & (rule.labels < k)).all()
-    return rule.labels.ndim == 1 and rule.points.shape == (len(rule.labels), width) and bool(in_range)
+    return (
+        rule.labels.ndim == 1 and rule.points.shape == (len(rule.labels), width) and bool(in_range)
+    )

@@ -77,7 +77,9 @@ def _search(grouping: Grouping | None) -> dict[str, Any]:
 
 def _movers(movers: Movers) -> dict[str, Any]:
     flows = [dict(zip(("before", "after", "rows"), flow, strict=True)) for flow in movers.flows]
-    return {name: value for name, value in vars(movers).items() if name != "table"} | {"flows": flows}
+    return {name: value for name, value in vars(movers).items() if name != "table"} | {
+        "flows": flows
+    }
 
 
 def profile_table(result: Segmentation) -> pl.DataFrame:
