@@ -44,3 +44,23 @@ def test_clusters_are_those_of_the_definition(X, quantile, min_samples, lightest
 def test_many_leaves_give_scikit_learns_partition(columns, eps):
     X = np.random.default_rng(0).normal(size=(9001, columns))
     assert same_partition(dbscan(X, eps, 5).labels, cluster.DBSCAN(eps).fit_predict(X))
+
+
+@pytest.mark.parametrize(("factor", "offset"), [(1, 1.7e9), (2.0**-900, 0), (2.0**900, 0)])
+@pytest.mark.parametrize("columns", [2, 20])
+def test_offset_and_scale_change_nothing(columns, factor, offset):
+    X = np.random.default_rng(0).integers(2**20, size=(700, columns)) / 2**20
+    eps = radius(X, 0.006) * 1.0001
+    moved = dbscan(X * factor + offset, eps * factor, 4)
+    assert np.array_equal(moved.labels, dbscan(X, eps, 4).labels)
+
+
+@pytest.mark.parametrize(("eps", "sizes"), [(1e308, [7]), (5e-324, [3, 2])])
+def test_extreme_radii(eps, sizes):
+    labels = dbscan(np.array([[1.0], [1], [1], [2], [2], [3], [4]]), eps, 2).labels
+    assert np.bincount(labels[labels >= 0]).tolist() == sizes
+
+
+def test_one_row():
+    assert dbscan(np.ones((1, 3)), 1, 1).labels.tolist() == [0]
+    assert dbscan(np.ones((1, 3)), 1, 2).labels.tolist() == [-1]

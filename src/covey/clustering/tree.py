@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from covey.arrays import Floats, Ints
 from covey.errors import CoveyError
-from covey.kernels.pool import for_ranges
-from covey.kernels.splits import split_nodes
+from covey.kernels.pool import for_each, for_ranges, thread_count
+from covey.kernels.splits import ROW_BITS, split_nodes
 from covey.kernels.walk import Packet, Tree
 from covey.kernels.wide import LEAF
 
-_BLOCK = 1 << 15  # Rows to a task while building
+_SUBTREE_LEVELS = 7
+_PACK_VALUES = 1 << 15  # Coordinates that one task packs into tiles
 _TASK_WORK = 1 << 31  # Coordinates that one task may compare, if the tree rules nothing out
 
 
@@ -38,21 +39,18 @@ def scaled(X: Floats, exponent: int) -> Floats:
 
 def sort_into_leaves(X: Floats) -> tuple[Ints, Ints]:
     """The rows in an order that keeps near ones together, and the axis of each split."""
-    width = 1 << ((len(X) - 1) // LEAF).bit_length()
-    rows, keys, axes = np.arange(len(X)), np.empty(len(X)), np.zeros(width, dtype=np.intp)
+    depth = ((len(X) - 1) // LEAF).bit_length()
+    keys, axes = np.arange(len(X)), np.zeros(1 << depth, dtype=np.intp)
 
-    def split_level(first: int) -> None:
-        span = width * LEAF // first
+    def split(level: int, levels: int) -> None:
+        for_each(lambda i: split_nodes(X, keys, axes, (1 << level) + i, levels), 1 << level)
 
-        def split(start: int, stop: int) -> None:
-            nodes = axes[first + start // span : first - (-stop // span)]
-            split_nodes(X, rows[start:stop], keys[start:stop], nodes, span // 2)
-
-        for_ranges(split, len(X), max(span, _BLOCK // 4))
-
-    for level in range(width.bit_length() - 1):
-        split_level(1 << level)
-    return rows, axes
+    # The upper levels go one by one. Below them, a whole subtree stays in the cache.
+    upper = max(depth - _SUBTREE_LEVELS, 0)
+    for level in range(upper):
+        split(level, 1)
+    split(upper, depth - upper)
+    return keys & ROW_BITS, axes
 
 
 def build_tree(X: Floats) -> Tree:
@@ -71,7 +69,7 @@ def build_tree(X: Floats) -> Tree:
         block -= centres[some, :, None]
         tiles[some, :-1], tiles[some, -1] = 2 * block, np.einsum("lcp,lcp->lp", block, block)
 
-    for_ranges(pack, leaves, -(-4 * _BLOCK // (LEAF * columns)))
+    for_ranges(pack, leaves, -(-_PACK_VALUES // (LEAF * columns)))
     # Each column adds an error of 2**-24 of (2 * radius + distance)**2, at most.
     error = (columns + 16) * 2.0**-23
     slack = (4 * error * tiles[:, -1].max(axis=1) + 1e-30).astype(np.float32)
@@ -111,8 +109,10 @@ def for_packets(task: Callable[[int, int, Packet], None], tree: Tree, queries: i
         tile = _aligned((columns, LEAF), np.float64)
         task(start, stop, Packet(tile, np.zeros(LEAF), np.zeros(LEAF), stack))
 
-    packets = min(_TASK_WORK // (LEAF * LEAF * len(tree.tiles) * max(columns - 2, 1)), 32)
-    for_ranges(run, queries, LEAF * max(1, min(packets, max(4, queries // (8 * LEAF)))))
+    # Packets do not affect each other's answers, so the cut may follow the number of threads.
+    prompt = _TASK_WORK // (LEAF * LEAF * len(tree.tiles) * max(columns - 2, 1))
+    balanced = max(4, queries // (4 * LEAF * thread_count()))
+    for_ranges(run, queries, LEAF * max(1, min(prompt, balanced)))
 
 
 def _aligned(shape: tuple[int, ...], dtype: type[np.floating[Any]]) -> Floats:

@@ -125,7 +125,7 @@ def connect(tree: Tree, cores: Cores, packet: Packet, first: int, last: int) -> 
     """Connect each leaf's patches to those of earlier leaves."""
     for own in range(first, last):
         start = own * LEAF
-        depth = begin(packet, tree.points, start, cores.members[own])
+        depth = begin(packet, tree.points, start, _unrepeated(tree, start, cores.members[own]))
         while depth:
             depth -= 1
             node, active = packet.stack[depth, 0], packet.stack[depth, 1]
@@ -142,6 +142,18 @@ def connect(tree: Tree, cores: Cores, packet: Packet, first: int, last: int) -> 
                 active &= active - 1
                 if _link(tree, cores, packet, slot, node) and cores.united[node]:
                     active &= ~cores.patches[slot]
+
+
+@inline
+def _unrepeated(tree: Tree, start: int, members: int) -> int:
+    """`members`, less those that repeat the point before them and so can find nothing new."""
+    left = members & members << 1
+    while left:
+        lane = lowest_bit(left)
+        left &= left - 1
+        repeats = squared_distance(tree.points, start + lane, tree.points, start + lane - 1) == 0
+        members ^= repeats << lane
+    return members
 
 
 @inline

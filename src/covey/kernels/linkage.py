@@ -28,12 +28,12 @@ class Chain(NamedTuple):
 
     links: Ints  # (points + 1,) The length of the chain, then its clusters
     sizes: Floats  # (padded points,) 0 once a cluster is absorbed
-    merges: Floats  # (points - 1, 5) The two rows, the height and the two sizes
+    merges: Floats  # (points - 1, 5) The two rows, their distance and their sizes
 
 
 @inline
 def _measure(points: Points, point: int, tile: int, out: Floats) -> None:
-    """Write the distances from a point to those of one tile."""
+    """Write the squared distances from a point to those of one tile."""
     columns = points.rows.shape[1]
     a = b = c = d = splat(0.0)
     for column in range(columns):
@@ -44,10 +44,10 @@ def _measure(points: Points, point: int, tile: int, out: Floats) -> None:
             load(points.tiles, at + 3 * LANES64) - value,
         )
         a, b, c, d = a + p * p, b + q * q, c + r * r, d + s * s
-    store(out, tile * TILE, sqrt(a))
-    store(out, tile * TILE + LANES64, sqrt(b))
-    store(out, tile * TILE + 2 * LANES64, sqrt(c))
-    store(out, tile * TILE + 3 * LANES64, sqrt(d))
+    store(out, tile * TILE, a)
+    store(out, tile * TILE + LANES64, b)
+    store(out, tile * TILE + 2 * LANES64, c)
+    store(out, tile * TILE + 3 * LANES64, d)
 
 
 @inline
@@ -70,6 +70,8 @@ def fill_matrix(points: Points, matrix: Floats, start: int, stop: int) -> None:
         for point in range(start, stop):
             _measure(points, point, tile, matrix[point])
     for point in range(start, stop):
+        for at in range(0, matrix.shape[1], LANES64):
+            store(matrix[point], at, sqrt(load(matrix[point], at)))
         matrix[point, point] = np.inf
 
 
@@ -86,7 +88,8 @@ def grow_tree(points: Points, gaps: Floats, merges: Floats, start: int, stop: in
         for tile in range(len(points.tiles)):
             _measure(points, newest, tile, to_newest)
         for at in range(0, len(floor), LANES64):
-            store(to_tree, at, minimum(load(to_tree, at), load(to_newest, at)) + load(floor, at))
+            gap = minimum(load(to_tree, at), sqrt(load(to_newest, at)))
+            store(to_tree, at, gap + load(floor, at))
         nearest = _first_least(to_tree)
         merges[merge, 0], merges[merge, 1], merges[merge, 2] = newest, nearest, to_tree[nearest]
 
@@ -123,34 +126,37 @@ def chain_matrix(
 ) -> None:
     """Merge clusters by their stored distances. `seen` counts the merges that each row reflects.
 
-    A row catches up when it is next read, which avoids writing columns, a cache miss to an entry.
+    A row catches up when it is next read. Writing columns would cost a cache miss for each entry.
     """
     for merge in range(start, stop):
         extended = True
         while extended:
             tip = _tip(chain)
             size = chain.sizes[tip]
-            _catch_up(matrix[tip], chain.merges[seen[tip] : merge], method, size)
+            _catch_up(method, matrix[tip], size, chain.merges[seen[tip] : merge])
             seen[tip] = merge
             extended = _extend(chain, matrix[tip], merge)
-        record = chain.merges[merge]
-        a, b = int(record[0]), int(record[1])
+        a, b = int(chain.merges[merge, 0]), int(chain.merges[merge, 1])
         other = a + b - tip
-        other_size = record[3] + record[4] - size
-        _catch_up(matrix[other], chain.merges[seen[other] : merge], method, other_size)
-        absorbed, kept, facts = matrix[a], matrix[b], (record[2], record[3], record[4])
-        for i in range(len(kept)):
-            kept[i] = _combined(method, absorbed[i], kept[i], facts, chain.sizes[i])
+        _catch_up(method, matrix[other], chain.sizes[b] - size, chain.merges[seen[other] : merge])
+        _merge_rows(method, matrix[a], matrix[b], chain.sizes, chain.merges[merge])
         seen[b] = merge + 1
 
 
 @inline
-def _catch_up(distances: Floats, merges: Floats, method: int, size: float) -> None:
+def _catch_up(method: int, distances: Floats, size: float, merges: Floats) -> None:
     for merge in range(len(merges)):
         a, b = np.uint32(merges[merge, 0]), np.uint32(merges[merge, 1])
         facts = merges[merge, 2], merges[merge, 3], merges[merge, 4]
         distances[b] = _combined(method, distances[a], distances[b], facts, size)
         distances[a] = np.inf
+
+
+@inline
+def _merge_rows(method: int, absorbed: Floats, kept: Floats, sizes: Floats, merge: Floats) -> None:
+    facts = merge[2], merge[3], merge[4]
+    for i in range(len(kept)):
+        kept[i] = _combined(method, absorbed[i], kept[i], facts, sizes[i])
 
 
 @inline
@@ -170,7 +176,7 @@ def _combined(
 
 @kernel
 def chain_centres(chain: Chain, centres: Points, distances: Floats, start: int, stop: int) -> None:
-    """Ward's method in linear memory. Merged clusters' centres are updated in place."""
+    """Ward's method in linear memory, with squared heights. Centres are updated in place."""
     sizes = chain.sizes
     for merge in range(start, stop):
         extended = True
@@ -180,7 +186,7 @@ def chain_centres(chain: Chain, centres: Points, distances: Floats, start: int, 
                 _measure(centres, tip, tile, distances)
             size = sizes[tip]
             for i in range(len(distances)):
-                weight = np.sqrt(2 * size * sizes[i] / (size + sizes[i]))
+                weight = 2 * size * sizes[i] / (size + sizes[i])
                 distances[i] = distances[i] * weight if weight else np.inf
             distances[tip] = np.inf
             extended = _extend(chain, distances, merge)

@@ -1,35 +1,43 @@
-"""Sorts rows into the leaves of a k-d tree. `kernels.walk` describes the tree's shape."""
+"""Sorts rows into the leaves of a k-d tree. `kernels.walk` describes the tree's shape.
+
+A *key* is one integer: a coordinate in its high bits, and the row in the rest. So there is one
+array to partition, and duplicates, which go by row, cost no more than distinct rows.
+"""
+
+import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.kernels.jit import inline, kernel
+from covey.kernels.wide import LEAF
 
-_SAMPLE = 32  # Rows that choose a node's axis
+ROW_BITS = (1 << 32) - 1
+_SAMPLE = 16  # Rows that choose a node's axis
 
 
 @kernel
-def split_nodes(X: Floats, rows: Ints, keys: Floats, axes: Ints, half: int) -> None:
-    """Split each run of `2 * half` rows so that its first `half` lie lowest on its widest axis.
-
-    `axes` receives one entry for each run. `keys` is scratch space, as long as `rows`.
-    """
-    for node in range(len(axes)):
-        start = 2 * half * node
-        stop = start + 2 * half if start + 2 * half < len(rows) else len(rows)
-        if stop - start > half:
-            axis = axes[node] = _widest_axis(X, rows, start, stop)
-            for i in range(start, stop):
-                keys[i] = X[rows[i], axis]
-            _select(keys, rows, start, stop, start + half)
+def split_nodes(X: Floats, keys: Ints, axes: Ints, top: int, levels: int) -> None:
+    """Split node `top` on its widest axis, then its children, for that many levels."""
+    span, first = len(axes) * LEAF, 1
+    while 2 * first <= top:
+        span, first = span // 2, 2 * first
+    for level in range(levels):
+        for node in range(top << level, top + 1 << level):
+            start = (node - (first << level)) * (span >> level)
+            run, half = keys[start : start + (span >> level)], span >> level + 1
+            if len(run) > half:
+                axes[node] = _widest_axis(X, run)
+                _rekey(X, run, axes[node])
+                _select(run, half)
 
 
 @inline
-def _widest_axis(X: Floats, rows: Ints, start: int, stop: int) -> int:
-    step = (stop - start) // _SAMPLE
-    widest, most = 0, 0.0
+def _widest_axis(X: Floats, keys: Ints) -> int:
+    step = len(keys) // _SAMPLE
+    widest, most = 0, -1.0
     for axis in range(X.shape[1]):
         total = squares = 0.0
         for i in range(_SAMPLE):
-            offset = X[rows[start + i * step], axis] - X[rows[start], axis]
+            offset = X[keys[i * step] & ROW_BITS, axis] - X[keys[0] & ROW_BITS, axis]
             total += offset
             squares += offset * offset
         spread = squares - total * total / _SAMPLE
@@ -39,20 +47,27 @@ def _widest_axis(X: Floats, rows: Ints, start: int, stop: int) -> int:
 
 
 @inline
-def _select(keys: Floats, rows: Ints, start: int, stop: int, middle: int) -> None:
-    """Quickselect. Equal keys go by row, so duplicates cost no more than distinct rows."""
-    draw = middle
-    while start < middle < stop:
+def _rekey(X: Floats, keys: Ints, axis: int) -> None:
+    origin = X[keys[len(keys) // 2] & ROW_BITS, axis]  # Few digits fit, so drop the common ones.
+    for i in range(len(keys)):
+        row = keys[i] & ROW_BITS
+        bits = np.float64(X[row, axis] - origin).view(np.int64)
+        rising = bits ^ (bits >> 63 & 0x7FFFFFFFFFFFFFFF)  # Negative floats count downwards.
+        keys[i] = rising & ~ROW_BITS | row
+
+
+@inline
+def _select(keys: Ints, count: int) -> None:
+    """Quickselect: bring the `count` lowest keys to the front."""
+    draw = count
+    while 0 < count < len(keys):
         draw = (draw * 1103515245 + 12345) & 0x7FFFFFFF
-        pivot = start + (draw * (stop - start) >> 31)
-        pivot_key, pivot_row = keys[pivot], rows[pivot]
-        below = start
-        for i in range(start, stop):  # Always swapping is quicker than a mispredicted branch.
-            key, row = keys[i], rows[i]
-            keys[i], rows[i] = keys[below], rows[below]
-            keys[below], rows[below] = key, row
-            below += (key < pivot_key) | ((key == pivot_key) & (row < pivot_row))
-        if below <= middle:
-            start = below
+        pivot, below = keys[draw * len(keys) >> 31], 0
+        for i in range(len(keys)):  # Always swapping is quicker than a mispredicted branch.
+            key = keys[i]
+            keys[i], keys[np.uint64(below)] = keys[np.uint64(below)], key
+            below += key < pivot
+        if below <= count:
+            keys, count = keys[below:], count - below
         else:
-            stop = below
+            keys = keys[:below]

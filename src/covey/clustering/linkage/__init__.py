@@ -1,5 +1,7 @@
 """Hierarchical clustering by Euclidean distance, as SciPy's linkage matrix."""
 
+from functools import partial
+
 import numpy as np
 
 from covey.arrays import Floats, Ints
@@ -12,8 +14,11 @@ from covey.kernels.forest import name_merges
 from covey.progress import announce
 
 METHODS = ("ward", "single", "complete", "average")
+_MATRIX_METHODS = ("complete", "average")
 MATRIX_ROWS = 25_000  # The most whose distances we will hold: 5 GB
-SMALL_ROWS = 2_000  # Up to here, every method breaks ties as SciPy does.
+TIE_ROWS = 5_000  # Up to here, ties break as in SciPy. Ward then holds a matrix of 200 MB at most.
+_FEW_ROWS = 500  # Too few to repay building trees
+_WIDE = 64  # Columns from which a matrix is Ward's quickest way
 
 
 def linkage(X: Floats, method: str) -> Floats:
@@ -38,7 +43,7 @@ def check_linkage(method: str, rows: int) -> None:
         raise OptionError(f"There is no {method!r} linkage; use one of {', '.join(METHODS)}.")
     if rows < 2:
         raise OptionError(f"Hierarchical clustering needs at least 2 rows; got {rows}.")
-    if method in ("complete", "average") and rows > MATRIX_ROWS:
+    if method in _MATRIX_METHODS and rows > MATRIX_ROWS:
         raise OptionError(
             f"{method.capitalize()} linkage holds the distance between every two rows, so it takes "
             f"at most {MATRIX_ROWS:,} rows; {rows:,} would need {8e-9 * rows**2:,.1f} GB. "
@@ -64,9 +69,16 @@ def cut(matrix: Floats, k: int) -> Ints:
 
 def _merge(X: Floats, method: str) -> Floats:
     """The merges in any order, each as a row of either cluster, then the height."""
-    small = len(X) <= SMALL_ROWS
-    if method == "single":
-        return merge_by_prim(X) if small else merge_by_boruvka(X)
-    if method == "ward" and not small:
-        return merge_in_rounds(X)
-    return merge_by_matrix(X, method)
+    by_scans = merge_by_prim if method == "single" else partial(merge_by_matrix, method=method)
+    if method in _MATRIX_METHODS or len(X) <= _FEW_ROWS:
+        return by_scans(X)
+    if method == "ward" and len(X) <= TIE_ROWS and X.shape[1] >= _WIDE:
+        return by_scans(X)
+    merges = merge_by_boruvka(X) if method == "single" else merge_in_rounds(X)
+    return by_scans(X) if len(X) <= TIE_ROWS and _has_ties(merges[:, 2]) else merges
+
+
+def _has_ties(heights: Floats) -> bool:
+    """Whether two merges are level, to within rounding."""
+    heights = np.sort(heights)
+    return bool(np.any(np.diff(heights) <= 1e-12 * heights[1:]))

@@ -40,7 +40,7 @@ def merge_by_centres(centres: Floats, sizes: Floats, count: int) -> Floats:
     distances = np.empty(len(chain.sizes))
     _run(partial(kernels.chain_centres, chain, _tiled(centres), distances), count, centres.size)
     sizes[:] = chain.sizes[: len(sizes)]
-    return chain.merges[:count, :3]
+    return np.column_stack([chain.merges[:count, :2], np.sqrt(chain.merges[:count, 2])])
 
 
 def _tiled(X: Floats) -> Points:

@@ -12,18 +12,19 @@ from covey.clustering.neighbours import Search
 from covey.clustering.tree import build_tree
 
 _FEW = 1_000  # Clusters that a chain finishes sooner than rounds would
-_SEARCHES_PER_MERGE = 30  # Past this, rounds cost more than a chain.
+_PAYING_MERGES = 24  # With fewer to a round, a chain is quicker.
 
 
 def merge_in_rounds(X: Floats) -> Floats:
     """All merges of Ward's method."""
-    clusters, merges = _Clusters(X), []
-    while (count := len(clusters.rows)) > _FEW:
-        searches = clusters.find_partners()
+    clusters, merges, searches = _Clusters(X), [], len(X)
+    while len(clusters.rows) > _FEW:
+        clusters.find_partners(searches)
         merges.append(clusters.merge_partners())
         # Few pairs are mutual where gaps widen steadily, or where one cluster is nearest to most.
-        if len(merges[-1]) * _SEARCHES_PER_MERGE < max(searches, count // 30):
-            merges.append(clusters.merge_by_chain(count // 4))
+        if len(merges[-1]) < _PAYING_MERGES:
+            merges.append(clusters.merge_by_chain(len(clusters.rows) // 4))
+        searches = max(8 * len(merges[-1]), 512)
     merges.append(clusters.merge_by_chain(len(clusters.rows) - 1))
     return np.vstack(merges)
 
@@ -37,21 +38,23 @@ class _Clusters:
         # Means keep more digits near zero.
         self.centres = X.take(self.rows, axis=0) - np.clip(0, X.min(axis=0), X.max(axis=0))
         self.sizes = np.ones(len(X))
-        self.partners, self.costs = np.full(len(X), -1), np.empty(len(X))
+        self.partners, self.costs = np.full(len(X), -1), np.zeros(len(X))
 
-    def find_partners(self) -> int:
-        """Search for the unknown partners, and return how many there were."""
+    def find_partners(self, most: int) -> None:
+        """Search for unknown partners, for the `most` clusters with the lowest former costs."""
         tree = build_tree(self.centres)
         slots = np.flatnonzero(self.partners[tree.rows] < 0)
+        if len(slots) > most:
+            slots = np.sort(slots[np.argsort(self.costs[tree.rows[slots]], kind="stable")[:most]])
         costs, found = Search(tree, shares=1 / self.sizes[tree.rows]).from_slots(slots)
         seekers = tree.rows[slots]
         self.costs[seekers], self.partners[seekers] = costs[:, 0], found[:, 0]
-        return len(slots)
 
     def merge_partners(self) -> Floats:
         """Merge mutual partners, and every set of duplicates at once."""
         own, partners = np.arange(len(self.rows)), self.partners
-        leaving = (partners < own) & ((partners[partners] == own) | (self.costs == 0))
+        leaving = (partners >= 0) & (partners < own)
+        leaving &= (partners[partners] == own) | (self.costs == 0)
         absorbed = np.flatnonzero(leaving & ~leaving[partners])
         kept = partners[absorbed]
         np.add.at(self.sizes, kept, self.sizes[absorbed])
