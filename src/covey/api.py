@@ -13,9 +13,9 @@ import polars as pl
 from covey.arrays import Ints
 from covey.segmentation.finishing import finish
 from covey.segmentation.fresh import segment_source
+from covey.segmentation.measuring import measure_log
 from covey.segmentation.options import check_options
 from covey.segmentation.placement import Placement
-from covey.segmentation.population import measure_log
 from covey.segmentation.result import Segmentation
 from covey.segmentation.reuse import assign_source
 from covey.segmentation.summary import profile_table, summarise

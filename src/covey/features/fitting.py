@@ -14,7 +14,7 @@ from covey.features import taming
 from covey.features.matrix import ArrayArithmetic, floats, uncapped
 from covey.features.preparation import CategoryFeature, NumberFeature, Preparation
 from covey.features.roles import Role
-from covey.features.values import as_days, as_numbers, as_text, commonest_levels
+from covey.features.values import as_days, as_text, commonest_levels
 
 _MOST_LEVELS = 50
 _FEWEST_LEVELS = 5
@@ -37,6 +37,7 @@ class _Column:
     name: str
     numbers: Floats
     roots: int = 0
+    flag: bool = False
     before: date | None = None
 
 
@@ -50,9 +51,7 @@ def gather_evidence(values: pl.DataFrame, fitted: Fitted) -> Evidence:
 
 
 def fit_table(frame: pl.DataFrame, roles: Sequence[Role], *, scale: bool = True) -> Fitted:
-    columns = [_numeric(frame[role.column], role) for role in roles if role.kind != "category"]
-    if scale:
-        columns = [replace(c, roots=taming.roots_needed(_ordered(c.numbers))) for c in columns]
+    columns = [_numeric(frame[r.column], r, scale) for r in roles if r.kind != "category"]
     names = [role.column for role in roles if role.kind == "category"]
     room = _INDICATOR_CELLS // (frame.height * max(len(names), 1))
     most = min(max(room, _FEWEST_LEVELS), _MOST_LEVELS)
@@ -68,11 +67,13 @@ def fit_customers(rfm: pl.DataFrame, *, scale: bool = True) -> Fitted:
     return _fit(columns, [], rfm.height, scale)
 
 
-def _numeric(column: pl.Series, role: Role) -> _Column:
-    if role.kind == "date":
-        latest = cast(date, column.max())
-        return _Column(column.name, floats(as_days(column, latest)), before=latest)
-    return _Column(column.name, floats(as_numbers(column)))
+def _numeric(column: pl.Series, role: Role, scale: bool) -> _Column:
+    latest = cast(date, column.max()) if role.kind == "date" else None
+    numbers = floats(as_days(column, latest) if latest else column)
+    ordered = _ordered(numbers)
+    flag = bool(np.count_nonzero(np.diff(ordered)) == 1)
+    roots = taming.roots_needed(ordered) if scale and not flag else 0
+    return _Column(column.name, numbers, roots, flag, latest)
 
 
 def _fit(
@@ -94,13 +95,16 @@ def _ordered(numbers: Floats) -> Floats:
 
 
 def _unscaled(column: _Column) -> NumberFeature:
-    return _plain(column, _ordered(column.numbers))
+    """Two values that keep their own units are an indicator only if they are 0 and 1."""
+    ordered = _ordered(column.numbers)
+    return replace(
+        _plain(column, ordered), flag=column.flag and ordered[[0, -1]].tolist() == [0, 1]
+    )
 
 
 def _plain(column: _Column, ordered: Floats) -> NumberFeature:
-    flag = bool(np.count_nonzero(np.diff(ordered)) == 1)
     middle = ordered[(len(ordered) - 1) // 2]  # A value that occurs, so a flag stays a flag
-    return NumberFeature(column.name, float(middle), flag=flag, before=column.before)
+    return NumberFeature(column.name, float(middle), flag=column.flag, before=column.before)
 
 
 def _scaled(column: _Column, far: Flags) -> NumberFeature:
@@ -109,12 +113,10 @@ def _scaled(column: _Column, far: Flags) -> NumberFeature:
     if not len(ordered) or ordered[0] == ordered[-1]:
         ordered = everything
     feature = _plain(column, ordered)
-    if feature.flag and not column.roots:  # Standardising a rare yes would make it decide alone.
-        spread = float(ordered[-1] - ordered[0])
-        feature = _capped(feature, ordered, everything)
-        return replace(feature, centre=float(ordered[0]), scale=spread)
+    if column.flag:  # Standardising a rare yes would make it decide alone.
+        return replace(feature, centre=float(ordered[0]), scale=float(ordered[-1] - ordered[0]))
     if column.roots:
-        feature = _rooted(replace(feature, flag=False), ordered, column.roots)
+        feature = _rooted(feature, ordered, column.roots)
     else:
         feature = _capped(feature, ordered, everything)
     tamed = feature.coordinate(ordered, ArrayArithmetic())

@@ -84,6 +84,10 @@ class NumberFeature:
         return max(value, 0.0) ** (2**self.roots) + (self.low or 0.0) if self.roots else value
 
     @property
+    def is_yes_or_no(self) -> bool:
+        return self.flag and (self.centre, self.scale) == (0, 1)
+
+    @property
     def width(self) -> int:
         return 1
 

@@ -19,9 +19,8 @@ from covey.segmentation.findings import Profile
 from covey.segmentation.members import Members, present, quantiles
 from covey.segmentation.phrases import about, duration
 
-_ACTIVE, _SLIPPING = 1.25, 3.0  # The longest silence of each state, in usual gaps between orders
 _SHORTEST_GAP = 7.0  # Nobody has lapsed after a week's holiday
-_LONGEST_GUESS = 90.0
+_QUARTER, _YEAR = 90.0, 365.0
 
 _CAPTIONS = {
     ("active", "top"): ("Top customers", "Reward them personally; they are costly to lose."),
@@ -30,8 +29,8 @@ _CAPTIONS = {
     ("active", "loyal"): ("Loyal customers", "Reward them, and ask for reviews and referrals."),
     ("active", "regular"): ("Regulars", "Nudge them toward a larger basket."),
     ("active", "new"): ("New customers", "Welcome them, and nudge them to order again."),
-    ("active", "once"): ("Recent one-time buyers", "Nudge them toward a second order."),
-    ("active", "occasional"): ("Recent occasional buyers", "Nudge them with a timely reminder."),
+    ("active", "once"): ("One-time buyers", "Nudge them toward a second order."),
+    ("active", "occasional"): ("Occasional buyers", "Nudge them with a timely reminder."),
     ("slipping", "big"): ("Big spenders slipping away", "Invite them back personally, now."),
     ("slipping", "regular"): ("Regulars slipping away", "Invite them back before the habit ends."),
     ("slipping", "once"): (
@@ -43,7 +42,7 @@ _CAPTIONS = {
     ("lapsed", "regular"): ("Lapsed regulars", "Invite them back with a strong offer."),
     ("lapsed", "once"): ("Lapsed one-time buyers", "Invite them back once, cheaply, then stop."),
     ("lapsed", "occasional"): (
-        "Lapsed occasional buyers",
+        "Lapsed customers",
         "Invite them back with a low-cost email.",
     ),
 }
@@ -61,11 +60,11 @@ class Rhythm:
 
     @property
     def decision(self) -> Decision:
+        active, slipping = (counted(round(days), "day") for days in _silences(self.gap))
         choice = (
-            f"Called a segment slipping after {figure(round(_ACTIVE * self.gap))} silent days and "
-            f"lapsed after {figure(round(_SLIPPING * self.gap))}, or sooner if it used to buy often"
+            f"Called a segment slipping away after {active} of silence, and lapsed after {slipping}"
         )
-        usual = f"repeat customers here order about every {counted(round(self.gap), 'day')}"
+        usual = f"repeat customers here order about every {round(self.gap)} days, and keener ones are missed sooner"
         if self.gap == _SHORTEST_GAP:
             usual = "repeat customers here order at least weekly"
         reason = usual if self.measured else "too few customers came back to show a rhythm"
@@ -77,7 +76,7 @@ def find_rhythm(rfm: pl.DataFrame, tenures: Floats, window: int) -> Rhythm:
     gaps = np.where(active_days > 0, active_days / np.maximum(frequency - 1, 1), np.nan)
     known = present(gaps)
     measured = len(known) >= max(1, len(gaps) // 50)
-    gap = quantiles(known, 0.5)[0] if measured else min(window / 4, _LONGEST_GUESS)
+    gap = quantiles(known, 0.5)[0] if measured else min(window / 4, _QUARTER)
     return Rhythm(max(gap, _SHORTEST_GAP), measured, window, tenures, gaps)
 
 
@@ -116,14 +115,19 @@ def _habits(members: Members, profiles: Sequence[Profile], rhythm: Rhythm) -> li
     return habits
 
 
+def _silences(gap: float) -> tuple[float, float]:
+    """The longest silence of an active customer, and of one who is only slipping away."""
+    return 1.25 * gap, min(3 * gap, max(_YEAR, 1.5 * gap))
+
+
 def _state(habits: _Habits, rhythm: Rhythm) -> str:
     gap = rhythm.gap
-    if habits.orders >= 3 and habits.gap > 0:
-        # Those who bought weekly are missed sooner than the rest, and monthly ones later.
-        gap = min(max(1.5 * habits.gap, _SHORTEST_GAP), max(gap, habits.gap))
-    if habits.silence <= _ACTIVE * gap:
+    if habits.orders >= 4 and habits.gap > 0:  # Those who bought weekly are missed sooner.
+        gap = min(max(2 * habits.gap, _SHORTEST_GAP), gap)
+    active, slipping = _silences(gap)
+    if habits.silence <= active:
         return "active"
-    return "slipping" if habits.silence <= _SLIPPING * gap else "lapsed"
+    return "slipping" if habits.silence <= slipping else "lapsed"
 
 
 def _sort(habits: _Habits, state: str, overall: Profile, rhythm: Rhythm) -> str:
@@ -131,12 +135,12 @@ def _sort(habits: _Habits, state: str, overall: Profile, rhythm: Rhythm) -> str:
     big = any(habits.spend >= max(2 * m.median, 1.5 * m.mean) and habits.spend > 0 for m in money)
     loyal = state == "active" and habits.orders >= max(4, 1.25 * orders.median)
     # Everyone looks new in a short log.
-    young = habits.tenure <= min(max(_ACTIVE * rhythm.gap, 60), rhythm.window / 4)
+    young = habits.tenure <= min(_QUARTER, rhythm.window / 4)
     if big:
         return "loyal big" if loyal else "big"
     if state == "active" and young and not loyal:
         return "new"
-    if habits.orders >= 3 and (loyal or habits.orders >= orders.median):
+    if habits.orders >= np.clip(orders.median, 4, 8):
         return "loyal" if loyal else "regular"
     return "once" if habits.once >= 0.75 else "occasional"
 

@@ -1,9 +1,8 @@
-"""The keywords of `segment`, `assign` and `rfm`, checked once."""
+"""The keywords of `segment` and `assign`, checked once."""
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, fields
-from difflib import get_close_matches
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +10,14 @@ from covey.errors import OptionError
 from covey.evaluation.options import GroupingOptions
 from covey.features.columns import ColumnOptions
 from covey.features.logs import LogOptions
+from covey.segmentation.measuring import LOG, READING, check_keywords, field_names
 from covey.segmentation.model import Settings
 from covey.tables import ReadOptions
 
-
-def _names(kind: type) -> frozenset[str]:
-    return frozenset(field.name for field in fields(kind))
-
-
-READING, LOG = _names(ReadOptions), _names(LogOptions)
-_GROUPING = _names(GroupingOptions) - {"customers"}
+_GROUPING = field_names(GroupingOptions) - {"customers"}
 _KEYWORDS = {
-    "rfm": READING | LOG,
     "assign": READING | LOG | {"id", "compare"},
-    "segment": READING | LOG | _GROUPING | _names(ColumnOptions) | {"kind", "scale", "like"},
+    "segment": READING | LOG | _GROUPING | field_names(ColumnOptions) | {"kind", "scale", "like"},
 }
 _DEFAULTS = {"method": "auto", "columns": (), "ignore": ()}
 
@@ -59,11 +52,11 @@ class Options:
 
     @property
     def columns(self) -> ColumnOptions:
-        return ColumnOptions(**self.only(_names(ColumnOptions)))
+        return ColumnOptions(**self.only(field_names(ColumnOptions)))
 
     @property
     def settings(self) -> Settings:
-        return Settings(**self.only(_names(Settings)))
+        return Settings(**self.only(field_names(Settings)))
 
     @property
     def kind(self) -> str | None:
@@ -83,10 +76,7 @@ def check_options(command: str, keywords: dict[str, Any]) -> Options:
     keywords = dict(keywords)
     if command == "segment" and keywords.pop("no_scale", False):
         keywords["scale"] = False
-    for name in keywords.keys() - _KEYWORDS[command]:
-        close = get_close_matches(name, _KEYWORDS[command], n=1)
-        hint = f"Did you mean {close[0]!r}?" if close else "See docs/api.md for those it has."
-        raise OptionError(f"covey.{command} has no option {name!r}. {hint}")
+    check_keywords(command, keywords, _KEYWORDS[command])
     parsed = {
         name: _PARSERS.get(name, _unchanged)(value)
         for name, value in keywords.items()

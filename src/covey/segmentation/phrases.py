@@ -26,8 +26,8 @@ class Phrases:
         """The same for a name: without units, underscores or shouting."""
         words = re.sub(r"\s*[(\[].*[)\]]$", "", column).replace("_", " ").strip() or column
         shouted = words.isupper() and len(words) > 4
-        dated = self.label(column) != column
-        return shortened("days since " * dated + (words.lower() if shouted else words))
+        plain = (word.lower() if shouted or word[1:].islower() else word for word in words.split())
+        return shortened("days since " * (self.label(column) != column) + " ".join(plain))
 
     def level(self, column: str, position: int) -> str:
         levels = next(f.levels for f in self.preparation.categories if f.column == column)
@@ -39,13 +39,8 @@ class Phrases:
         if self.customers and column == "frequency":
             only_one = most == 1
             return "only one order" if only_one else f"{_span(least, most)} orders"
-        if any(f.flag and f.column == column for f in self.preparation.numbers):
-            return self._flag(column, least, most)
-        return f"{self.label(column)} {_span(least, most)}"
-
-    def _flag(self, column: str, least: float | None, most: float | None) -> str:
-        feature = next(f for f in self.preparation.numbers if f.column == column)
-        if (feature.centre, feature.scale) == (0, 1) and (least == 1 or most == 0):
+        flags = [f.column for f in self.preparation.numbers if f.is_yes_or_no]
+        if column in flags and (least == 1 or most == 0):
             return f"{self.label(column)} is {int(least == 1)}"
         return f"{self.label(column)} {_span(least, most)}"
 

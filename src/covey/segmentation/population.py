@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -11,9 +10,10 @@ from covey.distributed.logs import measure_customers
 from covey.errors import ColumnError, OptionError
 from covey.features import headers
 from covey.features.logs import Customers, Extras, LogRoles, find_roles
+from covey.segmentation.measuring import LOG
 from covey.segmentation.model import LogReading
-from covey.segmentation.options import LOG, Options, check_options, flags
-from covey.tables import Source, Table, open_table
+from covey.segmentation.options import Options, flags
+from covey.tables import Table
 from covey.tables.names import match_name
 
 RFM = ("recency", "frequency", "monetary")
@@ -117,11 +117,3 @@ def customer_rows(
     reading = LogReading(saved, customers.days, customers.as_of)
     decisions = (*table.decisions, *customers.decisions)
     return CustomerRows(customers, reading, constants, wanted.compare, decisions, table.paths)
-
-
-def measure_log(source: Source, keywords: dict[str, Any]) -> Customers:
-    options = check_options("rfm", keywords)
-    with open_table(source, options.reading) as table:
-        roles = find_roles(table, options.log, required=True)
-        assert roles is not None
-        return measure_customers(table, roles, options.log, Extras())

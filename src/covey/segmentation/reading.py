@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from covey.errors import CoveyError
+from covey.segmentation.measuring import READING
 from covey.segmentation.model import Model
-from covey.segmentation.options import READING, Options
+from covey.segmentation.options import Options
 from covey.tables import Source, Table, open_table
 
 T = TypeVar("T")

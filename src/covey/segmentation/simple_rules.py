@@ -74,7 +74,8 @@ class _Search:
             for (sign, cuts, met), (_, _, right) in tallies:
                 scores = 2 * right / (met + self.inside.sum())
                 if len(scores) and scores.max() > top:
-                    top, chosen = scores.max(), [_Condition(name, sign, cuts[scores.argmax()])]
+                    top, ties = scores.max(), cuts[scores == scores.max()]
+                    chosen = [_Condition(name, sign, ties[len(ties) // 2])]
         return top, chosen
 
     def tally(self, name: str, values: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:

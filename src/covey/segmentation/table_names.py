@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from covey.features.wording import figure, joined, percent
 from covey.segmentation.distinct import Caption, namesakes, told_apart
-from covey.segmentation.findings import CategoryProfile, NumberProfile, Profile
+from covey.segmentation.findings import LevelShare, NumberProfile, Profile
 from covey.segmentation.phrases import Phrases, shortened
 
-_NOTABLE = 0.45  # Standard deviations from the overall mean
+_NOTABLE = 0.7  # Standard deviations between the means of a segment and of all other rows
 _LEADING = 0.6  # The share that a level needs before a segment is called after it
+_LEAD = 0.3  # And how far that must be above its share of the other rows
 _SHORT = 48  # Characters
 _ANSWERS = {"yes": "with", "y": "with", "true": "with", "1": "with"}
 _ANSWERS |= {"no": "no", "n": "no", "false": "no", "0": "no"}
@@ -55,41 +56,51 @@ def _description(profile: Profile, traits: list[_Trait]) -> str:
         return "No row falls in this segment."
     if not traits:
         return "Close to the overall figures on every feature."
-    return f"Set apart by {joined(trait.clause for trait in traits[:3])}."
+    shown = [trait for i, trait in enumerate(traits[:3]) if i < 2 or trait.strength >= _NOTABLE]
+    return f"Typically {joined(trait.clause for trait in shown)}."
 
 
 def _traits(profile: Profile, overall: Profile, phrases: Phrases) -> Iterator[_Trait]:
+    """Against the other rows, since a large segment is always close to the overall figure."""
+    others = 1 - profile.share
+    if not 0 < others < 1:
+        return
+    levels = [(category.column, category.levels[0]) for category in profile.categories]
     numbers = zip(profile.numbers, overall.numbers, phrases.preparation.numbers, strict=True)
     for own, everyone, feature in numbers:
-        if feature.flag and (feature.centre, feature.scale) == (0, 1) and everyone.mean <= 1:
-            yield from _level_trait(own.column, "1", own.mean, everyone.mean, phrases)
-            yield from _level_trait(own.column, "0", 1 - own.mean, 1 - everyone.mean, phrases)
+        if feature.is_yes_or_no:
+            levels.append((own.column, LevelShare("1", own.mean, everyone.mean)))
+            levels.append((own.column, LevelShare("0", 1 - own.mean, 1 - everyone.mean)))
+        elif abs(own.contrast) >= _NOTABLE * others:
+            yield from _number_trait(own, everyone, abs(own.contrast) / others, phrases)
         else:
-            yield from _number_trait(own, everyone, phrases)
-    for category in profile.categories:
-        yield from _category_trait(category, phrases)
+            yield from _spread_trait(own, everyone, phrases)
+    for column, level in levels:
+        if level.share >= _LEADING and level.share - level.overall >= _LEAD * others:
+            yield _level_trait(column, level, others, phrases)
 
 
-def _number_trait(own: NumberProfile, overall: NumberProfile, phrases: Phrases) -> Iterator[_Trait]:
-    """High or low must hold for the typical member, and not only for the mean."""
-    label = phrases.short_label(own.column)
-    full, usual = phrases.label(own.column), figure(overall.median)
-    clause = f"a median {full} of {figure(own.median)} ({usual} overall)"
-    if own.contrast >= _NOTABLE and own.median > overall.median:
-        yield _Trait(own.contrast, f"high {label}", clause)
-    elif own.contrast <= -_NOTABLE and own.median < overall.median:
-        yield _Trait(-own.contrast, f"low {label}", clause)
-    elif abs(own.contrast) < _NOTABLE:
-        yield from _spread_trait(own, overall, label, full)
-
-
-def _spread_trait(
-    own: NumberProfile, overall: NumberProfile, label: str, full: str
+def _number_trait(
+    own: NumberProfile, overall: NumberProfile, strength: float, phrases: Phrases
 ) -> Iterator[_Trait]:
+    """High or low must hold for the typical member, and not only for the mean."""
+    label = phrases.label(own.column)
+    if own.median == overall.median:  # A heap, such as zeros, is low if the other values are above.
+        side = overall.median - overall.mean
+        clause = f"{label} averages {figure(own.mean)} ({figure(overall.mean)} overall)"
+    else:
+        side = own.median - overall.median
+        clause = f"{label} is {figure(own.median)} ({figure(overall.median)} overall)"
+    if side * own.contrast > 0:
+        word = f"{'high' if side > 0 else 'low'} {phrases.short_label(own.column)}"
+        yield _Trait(strength, word, clause)
+
+
+def _spread_trait(own: NumberProfile, overall: NumberProfile, phrases: Phrases) -> Iterator[_Trait]:
     """A core and the ring around it have the same middle. This ranks below any other trait."""
     width, usual = (p.upper_quartile - p.lower_quartile for p in (own, overall))
     middle = f"{figure(own.lower_quartile)} to {figure(own.upper_quartile)}"
-    clause = f"half of its {full} values lying from {middle}"
+    label, clause = phrases.short_label(own.column), f"{phrases.label(own.column)} is {middle}"
     central = overall.lower_quartile < own.median < overall.upper_quartile
     if central and width < usual / 2:
         yield _Trait(_NOTABLE * (1 - width / usual), f"mid {label}", clause)
@@ -97,23 +108,14 @@ def _spread_trait(
         yield _Trait(_NOTABLE * (1 - usual / width), f"varied {label}", clause)
 
 
-def _category_trait(category: CategoryProfile, phrases: Phrases) -> Iterator[_Trait]:
-    top = category.levels[0]
-    return _level_trait(category.column, top.level, top.share, top.overall, phrases)
-
-
-def _level_trait(
-    column: str, level: str, share: float, overall: float, phrases: Phrases
-) -> Iterator[_Trait]:
-    if not (share >= _LEADING and share - overall >= 0.2):
-        return
-    label = phrases.short_label(column)
-    if answer := _ANSWERS.get(level.lower()) if _is_question(column, phrases) else None:
-        word = f"{answer} {label}"
+def _level_trait(column: str, level: LevelShare, others: float, phrases: Phrases) -> _Trait:
+    label, share, overall = phrases.short_label(column), level.share, level.overall
+    if _is_question(column, phrases):
+        word = f"{_ANSWERS[level.level.lower()]} {label}"
     else:
-        word = f"{label} {shortened(level)}"
-    clause = f"{column} being {level} for {percent(share)} ({percent(overall)} overall)"
-    yield _Trait((share - overall) / (overall * (1 - overall)) ** 0.5, word, clause)
+        word = f"{label} {shortened(level.level)}"
+    clause = f"{column} is {level.level} ({percent(share)}, against {percent(overall)} overall)"
+    return _Trait((share - overall) / others / (overall * (1 - overall)) ** 0.5, word, clause)
 
 
 def _is_question(column: str, phrases: Phrases) -> bool:
