@@ -68,10 +68,11 @@ def demo(customers: int, keep: Path | None, force: bool) -> "Segmentation":
 def rfm(files: list[str], options: Options, out: Path | None, force: bool) -> None:
     from covey.report.spreadsheet import write_csv
     from covey.segmentation.population import measure_log
+    from covey.tables.files import find_paths
 
     with reporting_faults(), showing_progress():
         if out:
-            check_file(out, [Path(file) for file in files], force=force)
+            check_file(out, find_paths(files), force=force)
         customers = measure_log(_source(files), options)
         if out:
             announce(f"Writing {out}")

@@ -109,10 +109,11 @@ def spread_grid(shown: Selection, segment: Segment) -> Grid:
 def typical_grid(shown: Selection, segment: Segment) -> Grid:
     preparation = shown.run.model.preparation
     rows = []
-    for feature in (*shown.measures(6), *preparation.categories[:4]):
-        values = (one[feature.column] for one in segment.typical)
+    columns = [f.column for f in shown.measures(6)] + [f.column for f in preparation.categories[:4]]
+    for column in columns:
+        values = (one[column] for one in segment.typical)
         cells = [Cell(value if isinstance(value, str) else number(value)) for value in values]
-        rows.append(Row(cells, label=feature_label(shown.run.model, feature.column)))
+        rows.append(Row(cells, label=feature_label(shown.run.model, column)))
     return Grid("Typical members", list("ABCDEFGHIJ"[: len(segment.typical)]), rows)
 
 

@@ -33,12 +33,12 @@ def draw_map(ax: Axes, shown: Selection) -> None:
     """Two features as they are, or one against a random height."""
     features = map_features(shown)
     labels = [feature_label(shown.run.model, feature.column) for feature in features]
-    frame(ax, *labels, grid=None)  # type: ignore[misc]
+    frame(ax, *labels, grid=None)
     columns = []
     for name, feature in zip("xy", features, strict=False):
         # Beyond the caps a few rows would squeeze all others into a corner.
         values = np.nan_to_num(shown.values(feature), nan=feature.fill)
-        columns.append(values.clip(feature.low, feature.high))
+        columns.append(np.clip(values, feature.low, feature.high))
         unit_axis(ax, name, feature, columns[-1])
     if len(features) == 1:
         columns.append(np.random.default_rng(0).random(len(shown.rows)))
@@ -96,7 +96,7 @@ def _scatter(ax: Axes, shown: Selection, points: Floats) -> None:
         label = title(segment).replace("$", r"\$") if segment else "Noise"
         ax.scatter(x, y, size, color=colour, alpha=0.6, linewidths=0, label=label)
         if segment:
-            badge(ax, *_centre(shown, position, members), segment)  # type: ignore[call-arg]
+            badge(ax, _centre(shown, position, members), segment)
 
 
 def _centre(shown: Selection, position: int, members: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """The look that all charts share, set on the axes so that the caller's settings stay untouched."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ FONT_SIZE = 11
 TEXT: dict[str, Any] = {"fontsize": FONT_SIZE, "parse_math": False, "usetex": False}
 
 
-def frame(ax: Axes, x: str = "", y: str = "", grid: str | None = "y") -> None:
+def frame(ax: Axes, x: str = "", y: str = "", *, grid: str | None = "y") -> None:
     """Label the axes and strip them of all but a baseline and a faint grid."""
     ax.spines[["top", "right", "left"]].set_visible(False)
     ax.spines["bottom"].set_color(NEUTRAL)
@@ -38,9 +39,9 @@ def title(segment: Segment, width: int = 46) -> str:
     return shortened(f"{segment.number} · {segment.name}", width)
 
 
-def badge(ax: Axes, x: float, y: float, segment: Segment) -> None:
+def badge(ax: Axes, point: Floats, segment: Segment) -> None:
     """The segment's number on a disc of its colour."""
-    colour = segment_colour(segment.colour)
+    (x, y), colour = point, segment_colour(segment.colour)
     ax.plot(x, y, "o", ms=19, mfc=colour, mec="white", mew=1.6, zorder=4, clip_on=False)
     number = str(segment.number)
     write(ax, x, y, number, ha="center", va="center_baseline", color=ink_on(colour), zorder=4)
@@ -54,31 +55,34 @@ def number_axis(axis: Axis, ticks: int = 4, integer: bool = False) -> None:
 def unit_axis(ax: Axes, name: str, feature: NumberFeature, values: Floats) -> None:
     """Span `values` in the user's units, on a root scale if the feature was clustered on one."""
     axis = getattr(ax, f"{name}axis")
-    low, high = np.nanmin(values), np.nanmax(values)
+    low, high = float(values.min()), float(values.max())
     number_axis(axis, integer=bool(np.all(values % 1 == 0)))
-    if not feature.roots or low == high:
-        return
-    origin, power = min(feature.low or 0.0, low), 2**feature.roots
-
-    def squeeze(value: Floats) -> Floats:
-        return np.sign(value - origin) * np.abs(value - origin) ** (1 / power)
-
-    def stretch(place: Floats) -> Floats:
-        return np.sign(place) * np.abs(place) ** power + origin
-
-    getattr(ax, f"set_{name}scale")("function", functions=(squeeze, stretch))
-    axis.set_ticks(_round_ticks(stretch(np.linspace(squeeze(low), squeeze(high), 9)[::2]), squeeze))
-    axis.set_major_formatter(_tick_text)
+    if feature.roots and low < high:
+        scale = _RootScale(min(feature.low or 0.0, low), 2**feature.roots)
+        getattr(ax, f"set_{name}scale")("function", functions=(scale.place, scale.value))
+        axis.set_ticks(scale.ticks(low, high))
+        axis.set_major_formatter(_tick_text)
 
 
-def _round_ticks(places: Floats, squeeze: Any) -> list[float]:
-    """Near each place, the roundest number that is still close to it on the page."""
-    slack = (squeeze(places[1]) - squeeze(places[0])) / 4
-    ticks = set()
-    for place in places:
-        roundings = (0.0, *(float(f"{place:.{digits}g}") for digits in range(1, 18)))
-        ticks.add(next(r for r in roundings if abs(squeeze(r) - squeeze(place)) <= slack))
-    return sorted(ticks)
+@dataclass(frozen=True)
+class _RootScale:
+    origin: float
+    power: int
+
+    def place(self, value: Any) -> Any:
+        return np.sign(value - self.origin) * np.abs(value - self.origin) ** (1 / self.power)
+
+    def value(self, place: Any) -> Any:
+        return np.sign(place) * np.abs(place) ** self.power + self.origin
+
+    def ticks(self, low: float, high: float) -> list[float]:
+        """Near each of five even places, the roundest number that is still close on the page."""
+        places, step = np.linspace(self.place(low), self.place(high), 5, retstep=True)
+        ticks = set()
+        for place in places:
+            rounded = (0.0, *(float(f"{self.value(place):.{n}g}") for n in range(1, 18)))
+            ticks.add(next((r for r in rounded if abs(self.place(r) - place) <= step / 4), low))
+        return sorted(ticks)
 
 
 def _tick_text(value: float, _: object = None) -> str:
