@@ -11,10 +11,13 @@ from typing import TYPE_CHECKING, Any
 import covey
 from covey.cli.console import note, reporting_faults, showing_progress
 from covey.decisions import Decision
+from covey.errors import FileError
 from covey.progress import announce
 from covey.report.destination import check_file, check_folder, write_file
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from covey.segmentation.result import Segmentation
 
 Options = dict[str, Any]
@@ -82,7 +85,8 @@ def rfm(files: list[str], options: Options, out: Path | None, force: bool) -> No
             )
     note(customers.decisions)
     if not out:
-        write_csv(customers.rfm, sys.stdout.buffer)
+        with reporting_faults():
+            _print_csv(customers.rfm)
 
 
 def sql(run: Path, table: str, dialect: str | None) -> None:
@@ -95,6 +99,16 @@ def sql(run: Path, table: str, dialect: str | None) -> None:
 
 def _source(files: list[str]) -> str | list[str]:
     return files[0] if len(files) == 1 else files
+
+
+def _print_csv(rows: "pl.DataFrame") -> None:
+    from covey.report.spreadsheet import write_csv
+
+    try:
+        write_csv(rows, sys.stdout.buffer)
+    except OSError as error:  # From Polars, with no error number
+        if "Broken pipe" not in str(error):  # That is only `head` having seen enough.
+            raise FileError(f"Could not write to standard output: {error}. Use --out.") from error
 
 
 def _print_utf8(text: str) -> None:

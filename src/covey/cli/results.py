@@ -17,7 +17,8 @@ from covey.segmentation.result import Segmentation
 
 def print_run(run: Segmentation, folder: Path) -> None:
     screen, verdict = console(), run.model.verdict
-    screen.print(f"\n{text.headline(run)} ({run.model.method})", style="bold")
+    made_up = ", from synthetic demo data" if run.request.command == "demo" else ""
+    screen.print(f"\n{text.headline(run)} ({run.model.method}){made_up}", style="bold")
     screen.print(text.printable(f"Verdict: {verdict.kind}. {verdict.sentence}"), end="\n\n")
     # On a narrow screen the medians give way, so that no figure is ever cut short.
     screen.print(_segment_table(Selection(run), min(3, max(0, (screen.width - 64) // 10))))

@@ -29,8 +29,9 @@ class Chart:
         return render_svg(self.draw, self.canvas, name, shortened(self.alt, 1200))
 
 
-def _rows_canvas(shown: Selection) -> Canvas:
-    return Canvas(height=48 + 38 * len(shown.filled), left=10, right=20, top=2)
+def _rows_canvas(shown: Selection, bottom: float) -> Canvas:
+    height = bottom + 6 + 40 * len(shown.filled)
+    return Canvas(height, left=10, bottom=bottom, right=20, top=2)
 
 
 def distribution_charts(shown: Selection) -> Iterator[Chart]:
@@ -48,7 +49,7 @@ def distribution_charts(shown: Selection) -> Iterator[Chart]:
             "The scale is compressed at the high end." if feature.roots else "",
             f"The spread of {label} in each segment. Medians: {'; '.join(medians)}.",
             partial(profile.draw_distribution, shown=shown, feature=feature),
-            _rows_canvas(shown),
+            _rows_canvas(shown, bottom=22),
         )
 
 
@@ -136,7 +137,7 @@ def silhouette_charts(shown: Selection) -> Iterator[Chart]:
             "to another segment.",
             f"Mean silhouettes. {'; '.join(means)}.",
             partial(choice.draw_silhouettes, shown=shown),
-            _rows_canvas(shown),
+            _rows_canvas(shown, bottom=42),
         )
 
 

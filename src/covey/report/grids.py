@@ -134,7 +134,7 @@ def candidate_grid(grouping: Grouping) -> Grid:
 
 def _counts_row(counts: Sequence[int], segment: Segment | None, label: str = "") -> Row:
     total = max(sum(counts), 1)
-    cells = [Cell(f"{n:,}" if n else "·", fill=shade(-1.5 * n / total)) for n in counts]
+    cells = [Cell(f"{n:,}" if n else "·", fill=shade(1.5 * n / total)) for n in counts]
     return Row(cells, segment, label)
 
 

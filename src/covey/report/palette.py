@@ -11,7 +11,7 @@ INK = "#1f2933"
 MUTED = "#5b6670"
 RULE = "#e3e6e8"
 NEUTRAL = "#aab2b9"  # Noise, and whatever is no segment
-ABOVE, BELOW = "#e8a04c", "#7fa9d4"
+ABOVE, BELOW = "#ab9bdb", "#d2bf94"  # Purple and sand, which no early segment has
 
 
 def segment_colour(index: int) -> str:

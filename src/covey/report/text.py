@@ -23,10 +23,11 @@ def printable(text: object) -> str:
 
 
 def shortened(text: object, width: int) -> str:
-    """At most `width` columns of printable text. East Asian characters take two each."""
-    text, used = printable(text), 0
+    """Printable text, no wider than about `width` ordinary letters."""
+    text, used = printable(text), 0.0
     for end, character in enumerate(text):
-        used += 2 if unicodedata.east_asian_width(character) in "WF" else 1
+        wide = character in "MWmw@%" or unicodedata.east_asian_width(character) in "WF"
+        used += 1.8 if wide else 1.25 if character.isupper() else 1
         if used > width:
             return text[: end - 1].rstrip() + "…"
     return text

@@ -40,11 +40,10 @@ def _curve(ax: Axes, values: dict[int, float], marks: dict[int | None, str]) -> 
         if k in values:
             chosen = "chosen" in text
             ax.plot(k, values[k], "o", ms=9, mec=INK, mfc=INK if chosen else "white")
-            offset = (0, 9 if chosen else -17)
             ax.annotate(
                 text,
                 (k, values[k]),
-                offset,
+                (0, 10),
                 textcoords="offset points",
                 ha="center",
                 color=INK,
@@ -62,7 +61,7 @@ def draw_silhouettes(ax: Axes, shown: Selection) -> None:
         colour = segment_colour(segment.colour)
         ax.fill_betweenx(row + 0.44 + depth / 2, outline, color=colour, lw=0)
         beside = ax.get_yaxis_transform()
-        write(ax, 0, row + 0.24, title(segment, 42), transform=beside)
+        write(ax, 0, row + 0.24, title(segment, 46), transform=beside)
         write(ax, 1, row + 0.24, score(segment.silhouette), transform=beside, ha="right")
         lowest = min(lowest, outline[-1])
     ax.set(xlim=(lowest - 0.02, 1), ylim=(len(shown.filled) + 0.1, 0), yticks=[])

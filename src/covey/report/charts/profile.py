@@ -9,7 +9,7 @@ from covey.report.charts.style import TEXT, frame, title, unit_axis, write
 from covey.report.grids import profile_grid
 from covey.report.palette import INK, segment_colour
 from covey.report.selection import Selection
-from covey.report.text import feature_label, shortened
+from covey.report.text import shortened
 
 
 def draw_profile(ax: Axes, shown: Selection) -> None:
@@ -31,7 +31,7 @@ def draw_profile(ax: Axes, shown: Selection) -> None:
 
 def draw_distribution(ax: Axes, shown: Selection, feature: NumberFeature) -> None:
     """For each segment the median, the middle half as a bar, and 5% to 95% as a line."""
-    frame(ax, feature_label(shown.run.model, feature.column), grid="x")
+    frame(ax, grid="x")
     values, index = shown.values(feature), shown.run.model.preparation.numbers.index(feature)
     spans, colours = [], []
     for row, (position, segment) in enumerate(shown.filled.items()):

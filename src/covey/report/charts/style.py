@@ -28,14 +28,14 @@ def frame(ax: Axes, x: str = "", y: str = "", *, grid: str | None = "y") -> None
     if grid:
         getattr(ax, f"{grid}axis").grid(True, color=RULE, linewidth=0.8)
     ax.set_xlabel(shortened(x, 52), color=INK, **TEXT)
-    ax.set_ylabel(shortened(y, 40), color=INK, **TEXT)
+    ax.set_ylabel(shortened(y, 42), color=INK, **TEXT)
 
 
 def write(ax: Axes, x: float, y: float, text: str, **style: Any) -> None:
     ax.text(x, y, text, **{"color": INK, "va": "center", **TEXT, **style})
 
 
-def title(segment: Segment, width: int = 46) -> str:
+def title(segment: Segment, width: int = 52) -> str:
     return shortened(f"{segment.number} · {segment.name}", width)
 
 
@@ -47,7 +47,7 @@ def badge(ax: Axes, point: Floats, segment: Segment) -> None:
     write(ax, x, y, number, ha="center", va="center_baseline", color=ink_on(colour), zorder=4)
 
 
-def number_axis(axis: Axis, ticks: int = 4, integer: bool = False) -> None:
+def number_axis(axis: Axis, ticks: int = 5, integer: bool = False) -> None:
     axis.set_major_locator(MaxNLocator(ticks, integer=integer, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(_tick_text)
 

@@ -1,0 +1,137 @@
+"""The report in a real browser."""
+
+import html
+import os
+import re
+import shlex
+import shutil
+
+import matplotlib
+import numpy as np
+import polars as pl
+import pytest
+from playwright.sync_api import sync_playwright
+
+import covey
+from covey.report.page import render_page
+
+# Whatever reaches past the window, its own box, or the edge of its chart.
+OVERFLOWING = """() => [...document.querySelectorAll('html, main *')].filter(element => {
+    const box = element.getBoundingClientRect(), chart = element.ownerSVGElement;
+    if (!chart) {
+        const spills = element.clientWidth && element.scrollWidth > element.clientWidth + 1;
+        return box.right > innerWidth + 1 || spills;
+    }
+    const edge = chart.getBoundingClientRect();
+    return element.tagName == 'text' && (box.left < edge.left - 1 || box.right > edge.right + 1
+        || box.top < edge.top - 1 || box.bottom > edge.bottom + 1);
+}).map(element => element.outerHTML.slice(0, 200))"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("the browser tests need chromium on the path")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="module")
+def results(customers, next_month, awkward, blobs):
+    headers = ["Số lần mua hàng trong năm " * 4, "年間購入金額（税込み）" * 6, "W" * 200]
+    crowded = blobs(headers, 20, 800).with_columns(known=pl.Series(np.arange(800) % 20))
+    return {
+        "customers": customers,
+        "next month": next_month,
+        "awkward": awkward[1],
+        "crowded": covey.segment(crowded, k=20, compare="known"),
+        "tree": covey.segment(blobs("xy"), method="hierarchical"),
+        "dbscan": covey.segment(blobs("xy"), method="dbscan"),
+        "one column": covey.segment(blobs("x", rows=9), k=1),
+        "categories": covey.segment(pl.DataFrame({"a": list("xyz") * 40, "b": list("pq") * 60})),
+    }
+
+
+@pytest.mark.parametrize(
+    "case",
+    ["customers", "next month", "awkward", "crowded", "tree", "dbscan", "one column", "categories"],
+)
+def test_it_asks_for_nothing_and_fits_the_screen(browser, results, case, tmp_path):
+    report = tmp_path / "report.html"
+    report.write_text(render_page(results[case].segmentation), encoding="utf-8")
+    page, events = browser.new_page(), []
+    page.on("request", lambda request: events.append(request.url))
+    for trouble in ("console", "pageerror", "dialog"):
+        page.on(trouble, lambda event: events.append(str(event)))
+    page.goto(report.as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+    for width in (1280, 700, 360):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate(OVERFLOWING) == [], width
+    assert events == [report.as_uri()]
+    assert page.locator("script, img, svg:not([aria-label])").count() == 0
+    names = page.locator(".card h2 .name > :last-child").all_inner_texts()
+    assert len(names) == results[case].k
+    page.close()
+
+
+def test_it_is_whole_without_javascript_and_prints(browser, customers):
+    page = browser.new_page(java_script_enabled=False)
+    page.set_content(render_page(customers.segmentation))
+    assert page.locator("section > h2").all_inner_texts() == [
+        "How they differ",
+        "Do they predict anything?",
+        f"Why {customers.k} segments",
+        "What was done to the data",
+    ]
+    assert page.locator(".verdict").bounding_box()["y"] < 200
+    assert 3 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 9
+    page.close()
+
+
+def test_the_notebook_form_leaves_the_notebook_as_it_was(browser, customers):
+    page = browser.new_page()
+    style = "JSON.stringify(getComputedStyle(document.querySelector('h1')))"
+    page.set_content("<h1 style='width:9px'>Notebook</h1>")
+    before = page.evaluate(style)
+    page.set_content("<h1 style='width:9px'>Notebook</h1>" + customers._repr_html_())
+    assert page.evaluate(style) == before
+    assert page.locator(".card").count() == customers.k
+    page.close()
+
+
+def test_it_holds_every_decision_and_no_id(customers, next_month):
+    for result in (customers, next_month):
+        page = html.unescape(render_page(result.segmentation))
+        assert all(decision["choice"] in page for decision in result.summary["decisions"])
+        assert not re.search(r"C0\d{5}", page)
+
+
+def test_the_users_matplotlib_settings_change_nothing(customers):
+    plain = render_page(customers.segmentation)
+    with matplotlib.rc_context({"text.usetex": True, "font.size": 30, "axes.grid": True}):
+        assert render_page(customers.segmentation) == plain
+        assert matplotlib.rcParams["font.size"] == 30
+
+
+def test_its_size_is_bounded(blobs):
+    wide = blobs([f"{i} {'<測定>' * 60}" for i in range(120)], groups=45, rows=3000)
+    page = render_page(covey.segment(wide, k=45, method="kmeans").segmentation)
+    assert len(page.encode()) < 1_500_000
+    assert "the 30 largest segments" in page
+
+
+def test_the_repeat_command_keeps_odd_names_as_one_word(blobs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blobs(["a b", "c", "d"]).write_csv("it's $(new).csv")
+    result = covey.segment(
+        tmp_path / "it's $(new).csv", k_range=(2, 4), ignore=["a b"], scale=False
+    )
+    command = html.unescape(
+        re.search("<pre><code>(.*)</code>", render_page(result.segmentation))[1]
+    )
+    words = shlex.split(command)
+    assert words[:3] == ["covey", "segment", "it's $(new).csv"]
+    assert sorted(words[3:]) == ["--ignore", "--k-range", "--no-scale", "2-4", "a b"]

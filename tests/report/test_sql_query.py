@@ -1,0 +1,113 @@
+import sqlite3
+from contextlib import closing
+from datetime import date, timedelta
+
+import duckdb
+import numpy as np
+import polars as pl
+import pytest
+import sqlglot
+
+import covey
+from covey.errors import ModelError, OptionError
+from covey.report.sql import segment_query
+from covey.report.sql_maths import SqlArithmetic, identifier
+
+TABLE = 'my "table"; --'
+
+
+def on_sqlite(query, table):
+    rows = table.with_columns(pl.col(pl.Date).cast(pl.String)).rows()
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute(f"CREATE TABLE {identifier(TABLE)} ({','.join(map(identifier, table.columns))})")
+        db.executemany(
+            f"INSERT INTO {identifier(TABLE)} VALUES ({','.join('?' * table.width)})", rows
+        )
+        cursor = db.execute(query)
+        return [column[0] for column in cursor.description], cursor.fetchall()
+
+
+def on_duckdb(query, table):
+    with duckdb.connect() as db:
+        db.register(TABLE, table)
+        cursor = db.execute(query)
+        return [column[0] for column in cursor.description], cursor.fetchall()
+
+
+def assert_same_segments(result, table, database, dialect=None):
+    query = segment_query(result.segmentation.model, TABLE, dialect)
+    if dialect:
+        query = sqlglot.transpile(query, read=dialect, write="duckdb")[0]
+    columns, rows = database(query, table.with_row_index("row"))
+    assert columns == ["row", *table.columns, "segment"]
+    assert [row[-1] for row in sorted(rows, key=lambda row: row[0])] == result.labels.tolist()
+
+
+@pytest.fixture(scope="module")
+def mixed():
+    rng, rows = np.random.default_rng(0), 600
+    days = rng.integers(15_000, size=rows).tolist()
+    table = pl.DataFrame(
+        {
+            'in"come': rng.lognormal(10, 1.5, rows),
+            "balance": rng.normal(-50, 30, rows),
+            "joined": [date(1985, 1, 1) + timedelta(day) for day in days],
+            "tier": rng.choice(["Élite", "ÉLITE", " élite", "O'Neil \\", "東京", "basic"], rows),
+            "active": rng.random(rows) < 0.4,
+            "Channel": rng.integers(1, 4, rows),
+        }
+    )
+    return table.select(pl.when(pl.Series(rng.random(rows) > 0.04)).then(c) for c in table)
+
+
+@pytest.mark.parametrize("database", [on_sqlite, on_duckdb])
+class TestEveryRow:
+    def test_of_a_log(self, customers, log, database):
+        assert_same_segments(customers, covey.rfm(log), database)
+
+    @pytest.mark.parametrize("method", ["kmeans", "mixture"])
+    def test_of_a_mixed_table_with_gaps(self, mixed, method, database):
+        result = covey.segment(mixed, k=5, method=method, columns=mixed.columns)
+        assert_same_segments(result, mixed, database)
+
+    def test_of_a_table_loaded_as_text(self, mixed, database):
+        result = covey.segment(mixed, k=4, columns=mixed.columns)
+        assert_same_segments(result, mixed.cast(pl.String).fill_null(""), database)
+
+    def test_of_categories_alone(self, mixed, database):
+        table = mixed.select("tier", "active")
+        table = table.filter(pl.any_horizontal(pl.all().is_not_null()))
+        assert_same_segments(covey.segment(table, k=4), table, database)
+
+    def test_under_awkward_names(self, awkward, database):
+        assert_same_segments(awkward[1], awkward[0], database)
+
+    def test_days_are_counted_as_the_calendar_does(self, database):
+        days = pl.date_range(date(1899, 1, 1), date(2101, 1, 1), "11d", eager=True)
+        counted = SqlArithmetic(complete=False).days_before("day", date(2020, 2, 29))
+        query = f"SELECT {counted} FROM {identifier(TABLE)} AS source_table"
+        _, rows = database(query, days.to_frame("day"))
+        assert [row[0] for row in rows] == [(date(2020, 2, 29) - day).days for day in days]
+
+
+@pytest.mark.parametrize("dialect", ["postgres", "bigquery", "snowflake"])
+def test_other_dialects_keep_their_meaning(mixed, dialect):
+    result = covey.segment(mixed, k=4, columns=mixed.columns)
+    assert_same_segments(result, mixed, on_duckdb, dialect)
+
+
+def test_a_schema_is_quoted_apart_from_its_table(customers):
+    query = segment_query(customers.segmentation.model, 'sales."v1.2"')
+    assert query.endswith('FROM "sales"."v1.2" AS source_table')
+
+
+def test_a_method_that_sql_cannot_express_says_so(blobs):
+    model = covey.segment(blobs("xy"), method="dbscan").segmentation.model
+    with pytest.raises(ModelError, match=r"cannot express.*dbscan.*covey assign"):
+        segment_query(model, "t")
+
+
+@pytest.mark.parametrize(("table", "dialect"), [("", None), ("a..b", None), ("t", "cobol")])
+def test_bad_options_are_refused(customers, table, dialect):
+    with pytest.raises(OptionError):
+        segment_query(customers.segmentation.model, table, dialect)
