@@ -13,7 +13,8 @@ from covey.arrays import Floats, Ints
 from covey.kernels.centres import HAS_EMPTY, MASS, MEMBERS, TRAFFIC, Clusters, move_centres
 from covey.kernels.host import LANES32
 from covey.kernels.jit import inline, kernel
-from covey.kernels.lanes import if_less, load, maximum, minimum, splat, sqrt, store
+from covey.kernels.words import as_floats, pick, scatter
+from covey.kernels.lanes import if_less, less_bits, load, lowest_bit, maximum, minimum, splat, sqrt, store
 from covey.kernels.rows import exact_square, weight_of
 from covey.kernels.screen import (
     QUEUE,
@@ -28,14 +29,15 @@ from covey.kernels.screen import (
 
 f32, index = np.float32, np.uint64  # Unsigned indices spare Numba's check for negative ones.
 
+RUN = 64  # Rows whose expiries are checked at once, as the bits of one integer
 _UNDERFLOW = 1e-30  # More than float32 can lose near zero
-_ROUND_DOWN = 1 - 2.0**-22  # So that storing an expiry as float32 never delays it
+_ROUND_DOWN = 1 - 2.0**-21  # So that storing an expiry as float32 never delays it
 
 
 class Members(NamedTuple):
-    """The state of one Lloyd run that is kept per row."""
+    """The state of one Lloyd run that is kept per row, padded to a multiple of RUN."""
 
-    labels: Ints  # (n,) int32; -1 for a row that is not finite
+    labels: Ints  # (n,) int32
     expiry: Floats  # (n,) float32: the drift of its cluster at which the row needs a new look
 
 
@@ -52,26 +54,33 @@ class Sweep(NamedTuple):
 @inline
 def _queue_expired(members: Members, drift: Floats, rows: Ints, start: int, stop: int) -> int:
     count = 0
-    for i in range(start, stop):
-        rows[index(count)] = i
-        count += not members.expiry[index(i)] > drift[np.uint32(members.labels[index(i)])]
-    for spare in range(TILE):  # Fill the last tile with a row that exists.
-        rows[index(count + spare)] = start
+    for first in range(start, stop, RUN):
+        valid = 0
+        for lane in range(0, RUN, LANES32):
+            drifts = pick(drift, members.labels, first + lane)
+            valid |= less_bits(drifts, load(members.expiry, first + lane)) << lane
+        expired = ~valid if stop - first >= RUN else ~valid & ((1 << (stop - first)) - 1)
+        while expired:
+            rows[index(count)] = first + lowest_bit(expired)
+            expired &= expired - 1
+            count += 1
+    for spare in range(TILE):  # Fill the last tile with repeats.
+        rows[index(count + spare)] = rows[index(max(count - 1, 0))]
     return count
 
 
 @inline
-def _rank_scores(view: View, margin: Any, scratch: Scratch, k: int, lane: int) -> None:
-    """Find each row's nearest centre, and a lead that holds despite all rounding."""
-    best = second = splat(f32(np.inf))
-    label = number = zero = splat(f32(0))
-    one = splat(f32(1))
-    for c in range(k):
-        score = load(scratch.scores, c * TILE + lane)
-        label = if_less(score, best, number, label)
-        second = minimum(second, maximum(best, score))
-        best = minimum(best, score)
-        number += one
+def _keep_best_two(ranked: Any, score: Any, number: Any) -> Any:
+    label, best, second = ranked
+    label = if_less(score, best, number, label)
+    return label, minimum(best, score), minimum(second, maximum(best, score))
+
+
+@inline
+def _store_ranks(view: View, margin: float, scratch: Scratch, ranked: Any, lane: int) -> None:
+    """Turn the best two scores into a lead that holds despite all rounding."""
+    label, best, second = ranked
+    zero, one = splat(f32(0)), splat(f32(1))
     norm, error = load(scratch.norms, lane), splat(float_error(view))
     doubt = norm * error * splat(f32(8)) + splat(f32(_UNDERFLOW))
     spread, both = error * splat(f32(4)), splat(f32(2 * margin))
@@ -79,8 +88,35 @@ def _rank_scores(view: View, margin: Any, scratch: Scratch, k: int, lane: int) -
     lower = sqrt(maximum(zero, (norm + second + second - doubt) * (one - spread)))
     limit = (upper * upper * (one + spread + spread) + doubt - norm) * splat(f32(0.5))
     store(scratch.ranks, lane, label)
-    store(scratch.ranks, TILE + lane, lower - upper)
+    store(scratch.ranks, TILE + lane, (lower - upper) * splat(f32(view.unit / view.scale)))
     store(scratch.ranks, 2 * TILE + lane, limit)
+
+
+@inline
+def _rank_scores(view: View, margin: float, scratch: Scratch, k: int) -> None:
+    number, far = splat(f32(0)), splat(f32(np.inf))
+    low = high = (number, far, far)
+    for c in range(k):
+        low = _keep_best_two(low, load(scratch.scores, c * TILE), number)
+        high = _keep_best_two(high, load(scratch.scores, c * TILE + LANES32), number)
+        number += splat(f32(1))
+    _store_ranks(view, margin, scratch, low, np.int64(0))
+    _store_ranks(view, margin, scratch, high, np.int64(LANES32))
+
+
+@inline
+def _renew(members: Members, drift: Floats, scratch: Scratch, first: int) -> int:
+    """Renew the tile's expiries as if no row moved. Returns a bit for each row that surely stays."""
+    stays = 0
+    for lane in range(0, TILE, LANES32):
+        before = pick(members.labels, scratch.rows, first + lane)
+        store(scratch.before, lane, before)
+        step, lead = load(scratch.ranks, lane) - as_floats(before), load(scratch.ranks, TILE + lane)
+        expiry = (pick(drift, scratch.before, lane) + lead) * splat(f32(_ROUND_DOWN))
+        scatter(members.expiry, scratch.rows, first + lane, expiry)
+        same = less_bits(step * step, splat(f32(0.5)))
+        stays |= (same & less_bits(splat(f32(0)), lead)) << lane
+    return stays
 
 
 @inline
@@ -106,32 +142,43 @@ def _tally(view: View, i: int, change: Floats, sign: float) -> None:
 
 
 @inline
+def _place(
+    view: View, clusters: Clusters, members: Members, scratch: Scratch, job: Sweep, at: Any
+) -> bool:
+    """Settle and record one row of the tile. Returns False if it is not finite."""
+    first, lane = at
+    i, before = scratch.rows[index(first + lane)], scratch.before[index(lane)]
+    label, lead = np.int64(scratch.ranks[0, index(lane)]), scratch.ranks[1, index(lane)]
+    if not lead > 0:
+        label, lead = _settle(view, clusters.centres, scratch, lane, i), f32(0)
+        if label < 0:
+            return False
+    members.labels[index(i)] = label
+    members.expiry[index(i)] = (clusters.drift[index(label)] + lead) * _ROUND_DOWN
+    if job.tally and (job.fresh or label != before):
+        _tally(view, i, clusters.changes[index(job.block), index(label)], 1.0)
+        if not job.fresh:
+            _tally(view, i, clusters.changes[index(job.block), index(before)], -1.0)
+    return True
+
+
+@inline
 def _assign(
     view: View, panels: Panels, clusters: Clusters, members: Members, scratch: Scratch, job: Sweep
 ) -> bool:
     """Assign the job's rows. Returns False on meeting a row that is not finite."""
-    changes, per_score = clusters.changes[job.block], view.unit / view.scale
     for start in range(job.start, job.stop, QUEUE):
         stop = min(start + QUEUE, job.stop)
         count = _queue_expired(members, clusters.drift, scratch.rows, start, stop)
         for first in range(0, count, TILE):
             score_tile(view, panels, scratch, first)
-            for lane in range(0, TILE, LANES32):
-                _rank_scores(view, panels.margin[0], scratch, len(clusters.centres), lane)
-            for lane in range(min(TILE, count - first)):
-                i = scratch.rows[index(first + lane)]
-                label, lead = np.int64(scratch.ranks[0, lane]), scratch.ranks[1, lane] * per_score
-                if not lead > 0:
-                    label, lead = _settle(view, clusters.centres, scratch, lane, i), 0.0
-                    if label < 0:
-                        return False
-                before = members.labels[index(i)]
-                members.labels[index(i)] = label
-                members.expiry[index(i)] = (clusters.drift[index(label)] + lead) * _ROUND_DOWN
-                if job.tally and (job.fresh or label != before):
-                    _tally(view, i, changes[index(label)], 1.0)
-                    if not job.fresh:
-                        _tally(view, i, changes[index(before)], -1.0)
+            _rank_scores(view, panels.margin[0], scratch, len(clusters.centres))
+            stays = 0 if job.fresh else _renew(members, clusters.drift, scratch, first)
+            unplaced = ~stays & ((1 << min(TILE, count - first)) - 1)
+            while unplaced:
+                if not _place(view, clusters, members, scratch, job, (first, lowest_bit(unplaced))):
+                    return False
+                unplaced &= unplaced - 1
     return True
 
 

@@ -22,6 +22,7 @@ _SOURCE_STAMP = hashlib.sha256(
 # Kernels allocate nothing, so they need no reference counts, whose atomic updates would
 # otherwise make threads fight over each shared array.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+INLINED = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
 
 
 class _KernelCache(caching.FunctionCache):
@@ -53,4 +54,4 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a step that only kernels call. LLVM merges it into each caller."""
-    return cast(Function, njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function))
+    return cast(Function, njit(**INLINED)(function))

@@ -4,16 +4,20 @@ Work is cut into blocks by its size alone, and results come back in block order,
 of threads changes no bit of an answer.
 """
 
+import ctypes
 import itertools
 import os
+import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
 _limit: int | None = None
+_current_core = ctypes.PyDLL(None).sched_getcpu if sys.platform == "linux" else None
 
 
 def set_threads(count: int | None) -> None:
@@ -31,7 +35,7 @@ def thread_count() -> int:
     outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if outermost.isdecimal() and int(outermost):
         return int(outermost)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return len(os.sched_getaffinity(os.getpid())) if _current_core else os.cpu_count() or 1
 
 
 class _Job:
@@ -65,14 +69,29 @@ class _Workers:
 
     def forget(self) -> None:
         self.jobs: SimpleQueue[_Job] = SimpleQueue()
-        self.started = 0
+        self.threads: list[threading.Thread] = []
+        self.avoided = -1
 
     def invite(self, job: _Job, count: int) -> None:
-        while self.started < count:
-            self.started += 1
-            threading.Thread(target=self.serve, name="covey", daemon=True).start()
+        while len(self.threads) < count:
+            thread = threading.Thread(target=self.serve, name="covey", daemon=True)
+            thread.start()
+            self.threads.append(thread)
+            self.avoided = -1
+        if _current_core and threading.current_thread() not in self.threads:
+            self.avoid(_current_core())
         for _ in range(count):
             self.jobs.put(job)
+
+    def avoid(self, core: int) -> None:
+        """Linux may wake a worker on the caller's busy core, and leave it there for seconds."""
+        if core == self.avoided:
+            return
+        self.avoided = core
+        with suppress(OSError):  # There may be no other core.
+            others = os.sched_getaffinity(os.getpid()) - {core}
+            for thread in self.threads:
+                os.sched_setaffinity(thread.native_id or 0, others)
 
     def serve(self) -> None:
         while True:

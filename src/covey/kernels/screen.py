@@ -7,12 +7,14 @@ A score is `|c|^2 / 2 - x.c`, so a squared distance is `|x|^2 + 2 * score`. Scor
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 
 from covey.arrays import Floats, Ints
 from covey.kernels.host import LANES32
-from covey.kernels.jit import inline, kernel
+from covey.kernels.jit import INLINED, inline, kernel
 from covey.kernels.lanes import load, splat, store, zeros_for
-from covey.kernels.words import add_product, as_floats, gather
+from covey.kernels.words import add_product, as_floats, centred_column, packed_columns
 
 TILE = 2 * LANES32  # Rows scored together
 PANEL = 4  # Centres scored together
@@ -45,10 +47,11 @@ class Scratch(NamedTuple):
     """One thread's working space."""
 
     rows: Ints  # (QUEUE + 2 * TILE,), the rows to score
-    tile: Any  # (words, TILE)
+    tile: Any  # (words + LANES32, TILE)
     norms: Floats  # (TILE,), each row's squared length
     scores: Floats  # (k padded, TILE)
     ranks: Floats  # (3, TILE): nearest centre, lead over the next, and score to recheck up to
+    before: Ints  # (TILE,) int32, the rows' labels so far
 
 
 @kernel
@@ -75,16 +78,38 @@ def float_error(view: View) -> Any:
     return np.float32((view.X.shape[1] + 8) * 2.0**-24)
 
 
+def _fill_lanes(view: View, scratch: Scratch, first: int, lane: int) -> None:
+    """Copy the rows `scratch.rows[first:]` into one register's width of the tile."""
+
+
+@overload(_fill_lanes, jit_options=INLINED, strict=False)
+def _choose_fill(view: Any, scratch: Any, first: Any, lane: Any) -> Any:
+    def from_floats(view: View, scratch: Scratch, first: int, lane: int) -> None:
+        for j in range(view.X.shape[1]):
+            x = centred_column(view.X, scratch.rows, first, j, view.origin[j], view.scale)
+            store(scratch.tile, j * TILE + lane, x)
+
+    def from_packed(view: View, scratch: Scratch, first: int, lane: int) -> None:
+        # This reads up to a register past each row, into spare room at the tile's end.
+        for j in range(0, view.source.shape[1], LANES32):
+            columns = packed_columns(view.source, scratch.rows, first, j)
+            for more in range(LANES32):
+                store(scratch.tile, (j + more) * TILE + lane, columns[more])
+
+    return from_packed if view[View._fields.index("source")].dtype == types.int32 else from_floats
+
+
 @inline
 def _fill_tile(view: View, scratch: Scratch, first: int) -> None:
     tile = scratch.tile
     for lane in range(0, TILE, LANES32):
-        norms = zeros_for(tile)
-        for j in range(len(tile)):
-            x = gather(view.source, scratch.rows, first + lane, j, view.origin[j], view.scale)
-            store(tile, j * TILE + lane, x)
-            norms = add_product(norms, x, x)
-        store(scratch.norms, lane, as_floats(norms))
+        _fill_lanes(view, scratch, first + lane, lane)
+    low = high = zeros_for(tile)
+    for j in range(view.source.shape[1]):
+        x, y = load(tile, j * TILE), load(tile, j * TILE + LANES32)
+        low, high = add_product(low, x, x), add_product(high, y, y)
+    store(scratch.norms, 0, as_floats(low))
+    store(scratch.norms, LANES32, as_floats(high))
 
 
 @inline
@@ -106,7 +131,7 @@ def score_tile(view: View, panels: Panels, scratch: Scratch, first: int) -> None
     tile, words, scores, half_norms = scratch.tile, panels.words, scratch.scores, panels.half_norms
     for p in range(len(words)):
         a = b = c = d = (zeros_for(tile), zeros_for(tile))
-        for j in range(len(tile)):
+        for j in range(words.shape[1]):
             low, high = load(tile, j * TILE), load(tile, j * TILE + LANES32)
             a = _add_column(a, low, high, words[p, j, 0])
             b = _add_column(b, low, high, words[p, j, 1])

@@ -15,6 +15,7 @@ from covey.kernels.host import LANES32, PAIR_PRODUCT
 from covey.kernels.lanes import Lanes
 
 _FLOATS = Lanes(types.float32)
+_WIDE = ir.IntType(64)
 
 
 def _call(builder: Any, name: str, returns: Any, values: list[Any]) -> Any:
@@ -54,24 +55,83 @@ def as_floats(_: Any, total: Any) -> Any:
     return _FLOATS(total), emit
 
 
-@intrinsic
-def gather(_: Any, source: Any, rows: Any, first: Any, column: Any, origin: Any, scale: Any) -> Any:
-    """One column of the rows `rows[first:]` as words. Floats are centred and scaled on the way."""
-    packed = source.dtype == types.int32
+def _row_addresses(
+    context: Any, builder: Any, kinds: Any, values: Any, column: Any = None
+) -> list[Any]:
+    """For the arguments `(table, rows, first)`, where each lane's row starts, or has `column`."""
+    table, rows = (context.make_array(kinds[i])(context, builder, values[i]) for i in range(2))
+    numbers = builder.gep(rows.data, [values[2]])
+    picked = [builder.load(builder.gep(numbers, [_WIDE(lane)])) for lane in range(LANES32)]
+    width = builder.extract_value(table.shape, 1) if kinds[0].ndim == 2 else _WIDE(1)
+    top = table.data if column is None else builder.gep(table.data, [column])
+    return [builder.gep(top, [builder.mul(builder.zext(row, _WIDE), width)]) for row in picked]
 
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        table = context.make_array(source)(context, builder, values[0])
-        numbers = builder.gep(
-            context.make_array(rows)(context, builder, values[1]).data, [values[2]]
-        )
-        width, top = builder.extract_value(table.shape, 1), builder.gep(table.data, [values[3]])
-        picked = [builder.load(builder.gep(numbers, [width.type(i)])) for i in range(LANES32)]
-        cells = [builder.load(builder.gep(top, [builder.mul(row, width)])) for row in picked]
-        if packed:
-            return _vector(builder, cells)
+
+@intrinsic
+def pick(_: Any, table: Any, rows: Any, first: Any) -> Any:
+    """`table[rows[first:]]` as words; float64 is rounded to float32."""
+    words = Lanes(types.int32) if table.dtype == types.int32 else _FLOATS
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        addresses = _row_addresses(context, builder, signature.args, values)
+        cells = _vector(builder, [builder.load(address) for address in addresses])
+        return builder.fptrunc(cells, context.get_value_type(words))
+
+    return words(table, rows, types.intp), emit
+
+
+@intrinsic
+def scatter(_: Any, table: Any, rows: Any, first: Any, words: Any) -> Any:
+    """`table[rows[first:]] = words`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        for lane, address in enumerate(_row_addresses(context, builder, signature.args, values)):
+            builder.store(builder.extract_element(values[3], _WIDE(lane)), address)
+
+    return types.none(table, rows, types.intp, words), emit
+
+
+@intrinsic
+def centred_column(
+    _: Any, X: Any, rows: Any, first: Any, column: Any, origin: Any, scale: Any
+) -> Any:
+    """`(X[rows[first:], column] - origin) * scale`, computed in float64, as float32."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        addresses = _row_addresses(context, builder, signature.args, values, values[3])
+        cells = _vector(builder, [builder.load(address) for address in addresses])
         centre, factor = (_vector(builder, [value] * LANES32) for value in values[4:])
-        centred = builder.fsub(builder.fpext(_vector(builder, cells), centre.type), centre)
+        centred = builder.fsub(builder.fpext(cells, centre.type), centre)
         return builder.fptrunc(builder.fmul(centred, factor), context.get_value_type(_FLOATS))
 
-    words = Lanes(types.int32) if packed else _FLOATS
-    return words(source, rows, types.intp, types.intp, types.float64, types.float64), emit
+    return _FLOATS(X, rows, types.intp, types.intp, types.float64, types.float64), emit
+
+
+def _transpose(builder: Any, square: list[Any]) -> list[Any]:
+    """Swap ever larger blocks across the diagonal."""
+    size = 1
+    while size < LANES32:
+        swapped = []
+        for row in range(LANES32):
+            order = [
+                (lane & ~size | row & size) + (LANES32 if lane & size else 0)
+                for lane in range(LANES32)
+            ]
+            mask = ir.Constant(ir.VectorType(ir.IntType(32), LANES32), order)
+            swapped.append(builder.shuffle_vector(square[row & ~size], square[row | size], mask))
+        square, size = swapped, 2 * size
+    return square
+
+
+@intrinsic
+def packed_columns(_: Any, packed: Any, rows: Any, first: Any, column: Any) -> Any:
+    """A register for each of the LANES32 columns of `packed[rows[first:]]` from `column` on."""
+    words = Lanes(packed.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = context.get_value_type(words).as_pointer()
+        addresses = _row_addresses(context, builder, signature.args, values, values[3])
+        square = [builder.load(builder.bitcast(at, pointer), align=1) for at in addresses]
+        return context.make_tuple(builder, signature.return_type, _transpose(builder, square))
+
+    return types.UniTuple(words, LANES32)(packed, rows, types.intp, types.intp), emit

@@ -8,7 +8,7 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.clustering.kmeans.rows import UNWEIGHTED, LocalRows, LocalRun, NotFiniteError
 from covey.clustering.kmeans.screens import new_panels, scratch_for
-from covey.kernels.assignment import Members, Sweep, sweep
+from covey.kernels.assignment import RUN, Members, Sweep, sweep
 from covey.kernels.host import PAIR_PRODUCT
 from covey.kernels.pool import for_each, for_ranges
 from covey.kernels.rows import fill_errors, round_rows, survey
@@ -72,7 +72,7 @@ class DenseRows(LocalRows):
         blocks = min(_MOST_BLOCKS, self.count * work // _BLOCK_WORK)
         blocks = max(blocks, self.count * work // _CALL_WORK)
         blocks = min(blocks, self.count // (8 * k))  # Each block keeps k sums of its own.
-        return math.ceil(self.count / (blocks if blocks > 2 else 1) / TILE) * TILE
+        return math.ceil(self.count / (blocks if blocks > 2 else 1) / RUN) * RUN
 
     def try_candidates(self, candidates: Floats, trials: Trials, kept: int) -> None:
         view, panels = self.view, new_panels(self.view, len(candidates))
@@ -93,7 +93,7 @@ class DenseRows(LocalRows):
         # Far rows would leave too few bits for the others.
         if not 0 < longest < 25 * squares / self.count:
             return
-        packed = np.zeros((self.count, columns + columns % 2), np.int16)
+        packed = np.zeros((self.count + 1, columns + columns % 2), np.int16)  # One to read past
         scale = self.unit * 30_000 / math.sqrt(longest)
         view = self.view._replace(source=packed.view(np.int32), scale=scale, rounding=columns**0.5)
         for_ranges(lambda *span: round_rows(view, packed, *span), self.count, self.part_size())
@@ -112,8 +112,9 @@ class DenseRun(LocalRun):
         self.block = rows.block_size(len(centres))
         super().__init__(rows, centres, blocks=-(-rows.count // self.block))
         self.view = rows.view
-        self.labels = np.zeros(rows.count, np.int32)
-        self.members = Members(self.labels, np.zeros(rows.count, np.float32))
+        padded = rows.count + RUN
+        self.members = Members(np.zeros(padded, np.int32), np.zeros(padded, np.float32))
+        self.labels = self.members.labels[: rows.count]
         self.panels = new_panels(self.view, len(centres))
         self.fresh = True
 
@@ -171,4 +172,4 @@ class DenseRun(LocalRun):
         return errors
 
     def leads(self) -> Floats:
-        return self.members.expiry
+        return self.members.expiry[: self.rows.count]

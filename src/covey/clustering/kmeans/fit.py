@@ -18,7 +18,7 @@ from covey.kernels.centres import MASS
 from covey.kernels.pool import for_each
 
 P.update(
-    chains=2, patience=6, finalists=3, cells=1024, sample=4096, narrow=6, stol=3, ftol=0.03, rtol=3
+    chains=2, per=32, patience=6, finalists=3, cells=1024, sample=4096, narrow=6, stol=3, ftol=0.03, rtol=3
 )
 
 
@@ -48,7 +48,7 @@ def fit_kmeans(X: Any, k: int, *, seed: int = 0, weights: Any = None, restarts: 
         run = min(runs, key=lambda r: r.inertia())
     else:
         if X.shape[1] <= P["narrow"]:
-            few = cells(sample(rows, k, max(100_000, 400 * k), rng), max(P["cells"], 32 * k), rng)
+            few = cells(sample(rows, k, max(100_000, 400 * k), rng), max(P["cells"], P["per"] * k), rng)
         else:
             few = sample(rows, k, max(P["sample"], 100 * k), rng)
         few.expect_many_passes(k)

@@ -38,8 +38,9 @@ def scratch_for(panels: Panels) -> Scratch:
 def _scratch(thread: int, shape: tuple[int, ...], word: Any) -> Scratch:
     return Scratch(
         rows=_aligned((QUEUE + 2 * TILE,), np.int64),
-        tile=_aligned((shape[1], TILE), word),
+        tile=_aligned((shape[1] + TILE, TILE), word),
         norms=_aligned((TILE,), np.float32),
         scores=_aligned((shape[0] * PANEL, TILE), np.float32),
         ranks=_aligned((3, TILE), np.float32),
+        before=_aligned((TILE,), np.int32),
     )
