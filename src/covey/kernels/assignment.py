@@ -194,18 +194,20 @@ def sweep(
 ) -> tuple[int, float]:
     """Assign the job's rows, and with `pace = (iterations, tolerance, stride)` go on iterating.
 
-    A job that holds every row can iterate here, far faster than Python can call. Returns the
-    assignments made and the last result of `move_centres`, or NaN for a row that is not finite.
+    A job that holds every row fills its own panels and can iterate here, far faster than Python
+    can call. Returns the assignments made and the last result of `move_centres`, or NaN for a row
+    that is not finite.
     """
     iterations, tolerance, stride = pace
     done, moved = 0, 0.0
     while True:
+        if job.stop - job.start == len(view.X):
+            fill_panels(view, clusters.centres, panels)
         if not _assign(view, panels, clusters, members, scratch, job):
             return done, np.nan
         done += 1
         if iterations:
             moved = move_centres(clusters, stride, np.bool_(False))
-            fill_panels(view, clusters.centres, panels)
         if done >= iterations or moved <= tolerance or moved == HAS_EMPTY:
             return done, moved
         job = Sweep(job.block, job.start, job.stop, np.bool_(False), job.tally)

@@ -11,6 +11,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -43,6 +44,7 @@ class _Job:
 
     def __init__(self, task: Callable[[int], Any], count: int) -> None:
         self.task = task
+        self.parent = _job_in_hand.get()
         self.results: list[Any] = [None] * count
         self.failure: BaseException | None = None
         self.claims = iter(range(count))
@@ -50,15 +52,31 @@ class _Job:
         self.running = threading.Lock()
         self.running.acquire()
 
+    def raise_if_failed(self) -> None:
+        if self.failure is not None:
+            raise self.failure
+        if self.parent:
+            self.parent.raise_if_failed()
+
     def work(self) -> None:
-        for block in self.claims:
-            try:
-                if self.failure is None:
-                    self.results[block] = self.task(block)
-            except BaseException as failure:  # The caller raises it, Ctrl-C included.
-                self.failure = failure
-            if next(self.finishes) == len(self.results):
-                self.running.release()
+        token = _job_in_hand.set(self)
+        try:
+            for block in self.claims:
+                self.attempt(block)
+                if next(self.finishes) == len(self.results):
+                    self.running.release()
+        finally:
+            _job_in_hand.reset(token)
+
+    def attempt(self, block: int) -> None:
+        try:
+            self.raise_if_failed()
+            self.results[block] = self.task(block)
+        except BaseException as failure:  # The caller raises it, Ctrl-C included.
+            self.failure = self.failure or failure
+
+
+_job_in_hand: ContextVar[_Job | None] = ContextVar("job", default=None)
 
 
 class _Workers:
@@ -106,10 +124,12 @@ if hasattr(os, "register_at_fork"):
 def for_each(task: Callable[[int], Result], count: int) -> list[Result]:
     """`[task(0), ..., task(count - 1)]`, on all threads. A task may itself call this.
 
-    Ctrl-C takes effect between tasks, so keep each one short.
+    Ctrl-C takes effect between tasks, and whenever a task calls this.
     """
+    if outer := _job_in_hand.get():
+        outer.raise_if_failed()
     guests = min(count, thread_count()) - 1 if count > 1 else 0
-    if guests == 0:
+    if not guests:
         return [task(block) for block in range(count)]
     job = _Job(task, count)
     try:
@@ -118,8 +138,7 @@ def for_each(task: Callable[[int], Result], count: int) -> list[Result]:
         job.running.acquire()
     except BaseException as interrupt:
         job.failure = interrupt
-    if job.failure is not None:
-        raise job.failure
+    job.raise_if_failed()
     return job.results
 
 

@@ -1,6 +1,7 @@
 """Rows in a NumPy array, in memory or mapped from a file. They are read where they lie."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from covey.kernels.assignment import RUN, Members, Sweep, sweep
 from covey.kernels.host import PAIR_PRODUCT
 from covey.kernels.pool import for_each, for_ranges
 from covey.kernels.rows import fill_errors, round_rows, survey
-from covey.kernels.screen import TILE, View, fill_panels
+from covey.kernels.screen import View, fill_panels
 from covey.kernels.seeding import Trials, try_candidates
 
 # Work is counted in rough processor cycles.
@@ -33,6 +34,19 @@ def frame_of(sample: Floats) -> tuple[Floats, float]:
         raise NotFiniteError
     spread = float((ordered[-1] - ordered[0]).max()) or reach
     return origin, math.ldexp(1.0, -max(-1000, math.frexp(spread)[1]))
+
+
+def _work_per_row(columns: int, k: int) -> float:
+    return 16 + k / 4 + columns * (1 + k / 16)
+
+
+@lru_cache
+def _block_size(count: int, columns: int, k: int) -> int:
+    """Rows per block. It depends on the shape alone, never on the number of threads."""
+    work = count * _work_per_row(columns, k)
+    blocks = max(min(_MOST_BLOCKS, work // _BLOCK_WORK), work // _CALL_WORK)
+    blocks = min(blocks, count // (8 * k))  # Each block keeps k sums of its own.
+    return math.ceil(count / (blocks if blocks > 2 else 1) / RUN) * RUN
 
 
 class DenseRows(LocalRows):
@@ -63,16 +77,8 @@ class DenseRows(LocalRows):
     def start(self, centres: Floats) -> "DenseRun":
         return DenseRun(self, centres)
 
-    def work_per_row(self, k: int) -> float:
-        return 16 + k / 4 + self.X.shape[1] * (1 + k / 16)
-
-    def block_size(self, k: int) -> int:
-        """Rows per block. It depends on the shape alone, never on the number of threads."""
-        work = self.work_per_row(k)
-        blocks = min(_MOST_BLOCKS, self.count * work // _BLOCK_WORK)
-        blocks = max(blocks, self.count * work // _CALL_WORK)
-        blocks = min(blocks, self.count // (8 * k))  # Each block keeps k sums of its own.
-        return math.ceil(self.count / (blocks if blocks > 2 else 1) / RUN) * RUN
+    def work(self, k: int) -> float:
+        return self.count * _work_per_row(self.X.shape[1], k)
 
     def try_candidates(self, candidates: Floats, trials: Trials, kept: int) -> None:
         view, panels = self.view, new_panels(self.view, len(candidates))
@@ -80,13 +86,13 @@ class DenseRows(LocalRows):
         for_ranges(
             lambda *span: try_candidates(view, panels, scratch_for(panels), trials, kept, *span),
             self.count,
-            self.block_size(len(candidates)),
+            _block_size(*self.X.shape, len(candidates)),
         )
 
     def expect_many_passes(self, k: int) -> None:
         """Keep a copy rounded to int16, where the screen then does twice the work per cycle."""
         columns = self.X.shape[1]
-        wide = columns >= 16 and k >= 16 and self.count * self.work_per_row(k) > 4 * _BLOCK_WORK
+        wide = columns >= 16 and k >= 16 and self.work(k) > 4 * _BLOCK_WORK
         if not (wide and PAIR_PRODUCT) or self.view.rounding or _is_mapped(self.X):
             return
         _, squares, longest = self.moments
@@ -109,7 +115,7 @@ class DenseRun(LocalRun):
     rows: DenseRows
 
     def __init__(self, rows: DenseRows, centres: Floats) -> None:
-        self.block = rows.block_size(len(centres))
+        self.block = _block_size(*rows.X.shape, len(centres))
         super().__init__(rows, centres, blocks=-(-rows.count // self.block))
         self.view = rows.view
         padded = rows.count + RUN
@@ -129,8 +135,10 @@ class DenseRun(LocalRun):
                 raise NotFiniteError
             return outcome
 
-        fill_panels(self.view, self.centres, self.panels)
-        outcomes = for_each(sweep_block, len(self.clusters.changes))
+        blocks = len(self.clusters.changes)
+        if blocks > 1:
+            fill_panels(self.view, self.centres, self.panels)
+        outcomes = for_each(sweep_block, blocks)
         self.fresh = False
         return outcomes[0]
 
@@ -140,7 +148,7 @@ class DenseRun(LocalRun):
     def advance(self, iterations: int, tolerance: float, stride: float) -> tuple[int, float]:
         if len(self.clusters.changes) > 1:
             return super().advance(iterations, tolerance, stride)
-        at_once = 1 + int(_CALL_WORK / self.rows.count / self.rows.work_per_row(len(self.centres)))
+        at_once = 1 + int(_CALL_WORK / self.rows.work(len(self.centres)))
         return self._sweep(True, (min(iterations, at_once), tolerance, stride))
 
     def label(self) -> None:

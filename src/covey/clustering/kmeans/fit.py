@@ -1,91 +1,91 @@
-"""A whole fit: summarise, seed, search or restart, finish on all rows, and number the clusters."""
+"""A whole fit: search or restart, then number the clusters and measure them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from covey.arrays import Floats
+from covey.clustering.kmeans.best import search_for_best
 from covey.clustering.kmeans.dense import DenseRows
-from covey.clustering.kmeans.lloyd import OVERSHOOT, Pace, iterate
-from covey.clustering.kmeans.rows import UNWEIGHTED, LocalRows, Rows, Run
-from covey.clustering.kmeans.search import P, search
-from covey.clustering.kmeans.seeding import Seeder
-from covey.clustering.kmeans.summary import cells, sample
+from covey.clustering.kmeans.lloyd import Pace, iterate
+from covey.clustering.kmeans.plan import Plan, attempts, new_seeder
+from covey.clustering.kmeans.rows import UNWEIGHTED, Rows, Run
+from covey.clustering.kmeans.summary import sample
 from covey.clustering.numbering import order_by_size
 from covey.kernels.centres import MASS
-from covey.kernels.pool import for_each
 
-P.update(
-    chains=2, per=32, patience=6, finalists=3, cells=1024, sample=4096, narrow=6, stol=3, ftol=0.03, rtol=3
-)
+_ROUNDING = 1e-12  # A restart must win by more than this share, or the earlier one stands
 
 
 @dataclass(frozen=True)
 class KMeansFit:
-    centres: Floats
-    labels: Any
+    centres: Floats  # (k, d) float64
+    labels: Any  # Each row's nearest centre
     sizes: Floats  # The weight of each cluster's rows
     inertia: float
     iterations: int
 
 
-def fit_kmeans(X: Any, k: int, *, seed: int = 0, weights: Any = None, restarts: Any = None) -> KMeansFit:
-    rows = DenseRows(
-        np.ascontiguousarray(X, np.float64),
-        UNWEIGHTED if weights is None else np.array(weights, np.float64),
-    )
-    rng = np.random.default_rng(seed)
-    tol = rows.tolerance(1e-4)
-    rows.expect_many_passes(k)
-    if restarts:
-        few = sample(rows, k, max(2048, 20 * k), rng)
-        runs = [rows.start(Seeder(few, k, rng).seed(k)) for _ in range(restarts)]
-        for run in runs:
-            n = iterate(run, Pace(300, tol))
-            run.assign()
-        run = min(runs, key=lambda r: r.inertia())
-    else:
-        if X.shape[1] <= P["narrow"]:
-            few = cells(sample(rows, k, max(100_000, 400 * k), rng), max(P["cells"], P["per"] * k), rng)
-        else:
-            few = sample(rows, k, max(P["sample"], 100 * k), rng)
-        few.expect_many_passes(k)
-        pace = Pace(100, tol * P["stol"], OVERSHOOT)
+def fit_kmeans(
+    X: Floats, k: int, *, seed: int = 0, weights: Floats | None = None, restarts: int | None = None
+) -> KMeansFit:
+    """Cluster at least `k` finite rows. `restarts` asks for plain Lloyd runs, not the search."""
+    checked = UNWEIGHTED if weights is None else np.array(weights, np.float64)
+    return fit_rows(DenseRows(np.ascontiguousarray(X, np.float64), checked), Plan(k, restarts), seed)
 
-        def chain(g):
-            seeder = Seeder(few, k, g)
-            return search(seeder, seeder.seed(k), pace, P["patience"])
 
-        gs = rng.spawn(P["chains"])
-        met = sorted(sum(for_each(lambda i: chain(gs[i]), len(gs)), []), key=lambda o: o.inertia)
-        fin = [met[0]]
-        for o in met[1:]:
-            if (
-                few is not rows
-                and len(fin) < P["finalists"]
-                and o.inertia < met[0].inertia * 1.02
-                and all(
-                    few.weigh(np.abs(o.errors - f.errors)).sum()
-                    > P.get("distinct", 0.1) * o.inertia
-                    for f in fin
-                )
-            ):
-                fin.append(o)
-
-        def race(i):
-            run = rows.start(fin[i].centres)
-            iterate(run, Pace(100, tol * P["rtol"], OVERSHOOT))
-            run.assign()
-            return run.inertia(), i, run
-
-        run = min(for_each(race, len(fin)))[2]
-        n = iterate(run, Pace(150, tol * P["ftol"], OVERSHOOT)) + iterate(run, Pace(150, tol))
-        run.assign()
-    order = order_by_size(run.totals()[:, MASS], run.centres)
-    run = rows.start(run.centres[order])
+def fit_rows(rows: Rows, plan: Plan, seed: int) -> KMeansFit:
+    """Carry out the plan on any kind of rows."""
+    rows.expect_many_passes(plan.k)
+    pace = Pace(plan.iterations, rows.tolerance(plan.tolerance), watch=plan.watch)
+    run, done = (_restart if plan.restarts else search_for_best)(rows, plan, pace, seed)
     run.assign()
-    return KMeansFit(
-        run.centres, run.labels, run.totals()[:, MASS], run.inertia() / rows.unit**2, n
-    )
+    if not plan.given:
+        run = _number_by_size(run, replace(pace, iterations=plan.iterations - done, watch=None))
+    inertia = run.inertia() / rows.unit / rows.unit
+    return KMeansFit(run.centres, run.labels, run.totals(MASS), inertia, done)
+
+
+def _restart(rows: Rows, plan: Plan, pace: Pace, seed: int) -> tuple[Run, int]:
+    """The best of some plain Lloyd runs, and its iterations."""
+    count = plan.restarts or 1
+    if plan.given:
+        starts = [plan.given() for _ in range(count)]
+    else:
+        few = sample(rows, plan.k, max(4096, 40 * plan.k), np.random.default_rng(seed))
+        starts = attempts(
+            lambda i: plan.first_centres(new_seeder(few, plan.k, seed, i)), count, few.work(plan.k)
+        )
+    if count == 1:
+        return (run := rows.start(starts[0])), iterate(run, pace)
+
+    def finish(number: int) -> tuple[float, Floats, int]:
+        done = iterate(run := rows.start(starts[number]), pace)
+        run.assign()
+        return run.inertia(), run.centres, done
+
+    ends = attempts(finish, count, 0 if plan.watch else rows.work(plan.k))
+    least = min(inertia for inertia, *_ in ends)
+    _, centres, done = next(end for end in ends if end[0] <= least * (1 + _ROUNDING))
+    return rows.start(centres), done
+
+
+def _number_by_size(run: Run, pace: Pace) -> Run:
+    """The same clusters by falling size.
+
+    A row midway between two centres goes to the lower number, so renumbering can move it. Lloyd
+    then has more to do.
+    """
+    for _ in range(4):
+        sizes = run.totals(MASS)
+        order = order_by_size(sizes, run.centres)
+        if (order[1:] > order[:-1]).all():
+            break
+        run = run.rows.start(run.centres[order])
+        run.assign()
+        if np.allclose(run.totals(MASS), sizes[order], rtol=1e-12, atol=0):
+            break
+        iterate(run, pace)
+        run.assign()
+    return run

@@ -45,6 +45,13 @@ class Rows(ABC):
     def start(self, centres: Floats) -> "Run":
         """A Lloyd run from a copy of these centres, with no row assigned yet."""
 
+    def work(self, k: int) -> float:
+        """Roughly how many processor cycles it takes to assign all rows to `k` centres."""
+        return math.inf
+
+    def expect_many_passes(self, k: int) -> None:  # noqa: B027 - most rows have no such form
+        """A chance to spend time now on a form that is faster to read."""
+
     @cached_property
     def moments(self) -> tuple[Floats, float, float]:
         """About the origin: the rows' sum, and the sum and the largest of their squared lengths."""
@@ -86,9 +93,6 @@ class LocalRows(Rows):
     @abstractmethod
     def part_size(self) -> int:
         """How many rows one thread takes at a time."""
-
-    def expect_many_passes(self, k: int) -> None:
-        """A chance to spend time now on a form that is faster to read."""
 
     def map(self, task: Callable[["LocalRows", int], Result]) -> list[Result]:
         if self.count <= self.part_size():
@@ -146,9 +150,10 @@ class Run(ABC):
         self.assign()
         return 1, move_centres(self.clusters, stride, False)
 
-    def totals(self) -> Floats:
-        """The tallies of the current assignment."""
-        return self.clusters.tallies + self.clusters.changes[:, : len(self.centres)].sum(axis=0)
+    def totals(self, part: int | slice) -> Floats:
+        """A part of the tallies of the current assignment."""
+        changes = self.clusters.changes[:, : len(self.centres), part]
+        return self.clusters.tallies[:, part] + changes.sum(axis=0)
 
 
 class LocalRun(Run):

@@ -5,7 +5,7 @@ the least useful, and keep the result if it is better. Centres are added by k-me
 differ on every try and find small, far groups.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,26 +14,25 @@ from covey.clustering.kmeans.lloyd import Pace, iterate
 from covey.clustering.kmeans.rows import LocalRows, LocalRun
 from covey.clustering.kmeans.seeding import Seeder
 
-_GAIN = 1e-4  # A smaller relative gain is kept, but does not prolong the search
-
+SAME = 2e-4  # Two inertias this close, relatively, count as one optimum
+_SETTLING = 8  # Iterations with the extra centres in; more gain nothing
+_MOST_TRIES = 60
+P=dict(starts=0,settle=8,side=1,patience=3,miss=.4,cells=64,sample=6000,fin=4,rtol=2,distinct=.07,chains=4,stol=2)
 
 @dataclass(frozen=True)
 class Optimum:
     centres: Floats
+    labels: Ints
     errors: Floats  # Each row's squared distance to its centre
     inertia: float
 
 
-def _settle(rows: LocalRows, centres: Floats, pace: Pace) -> LocalRun:
+def _settle(rows: LocalRows, centres: Floats, pace: Pace) -> Optimum:
     run = rows.start(centres)
     iterate(run, pace)
-    return run
-
-
-def _optimum(run: LocalRun) -> Optimum:
     run.assign()
     errors = run.errors()
-    return Optimum(run.centres, errors, float(run.rows.weigh(errors).sum()))
+    return Optimum(run.centres, run.labels, errors, float(rows.weigh(errors).sum()))
 
 
 def _least_useful(run: LocalRun, count: int) -> list[int]:
@@ -41,46 +40,38 @@ def _least_useful(run: LocalRun, count: int) -> list[int]:
     run.label()
     leads = run.leads()
     losses = run.rows.weigh(leads * (leads + 2 * np.sqrt(run.errors())))
-    order: Ints = np.bincount(run.labels, losses, len(run.centres)).argsort()
-    chosen: list[int] = []
-    spared: list[int] = []
-    for centre in order.tolist():
-        if centre not in spared:
-            chosen.append(centre)
-            if len(chosen) == count:
-                break
-            steps = (run.centres - run.centres[centre]) * run.rows.unit
-            squares = np.einsum("ij,ij->i", steps, steps)
-            squares[chosen] = np.inf
-            spared.append(int(squares.argmin()))
+    order = np.bincount(run.labels, losses, len(run.centres)).argsort(kind="stable").tolist()
+    chosen = [order.pop(0)]
+    while len(chosen) < count:
+        steps = (run.centres.take(order, axis=0) - run.centres[chosen[-1]]) * run.rows.unit
+        del order[np.einsum("ij,ij->i", steps, steps).argmin()]
+        chosen.append(order.pop(0))
     return chosen
 
 
 def _breathe(seeder: Seeder, best: Optimum, depth: int, pace: Pace) -> Optimum:
-    grown = seeder.extend(best.centres, best.errors, depth)
-    run = _settle(
-        seeder.rows, grown, Pace(min(pace.iterations, P["grow"]), pace.tolerance, pace.stride)
-    )
-    keep = np.ones(len(grown), bool)
+    run = seeder.rows.start(seeder.extend(best.centres, best.errors, depth))
+    iterate(run, replace(pace, iterations=min(pace.iterations, P["settle"])))
+    keep = np.ones(len(run.centres), bool)
     keep[_least_useful(run, depth)] = False
-    return _optimum(_settle(seeder.rows, run.centres[keep], pace))
+    return _settle(seeder.rows, run.centres[keep], pace)
 
 
-P = dict(grow=5)
-
-
-def search(seeder: Seeder, start: Floats, pace: Pace, patience: int) -> list[Optimum]:
-    """Breathe from `start` until `patience` tries in a row gain nothing. Returns all it met."""
+def search(seeder: Seeder, start: Floats, pace: Pace) -> list[Optimum]:
+    """Breathe from `start` until that stops paying. Returns every optimum met, the best first."""
     k = len(start)
-    best = _optimum(_settle(seeder.rows, start, pace))
-    met = [best]
-    depth, failures = min(k, max(3, k // 6)), 0
-    while failures < patience and k > 1 and best.inertia > 0 and len(met) < 8 * patience:
-        tried = _breathe(seeder, best, depth, pace)
-        met.append(tried)
-        failures = 0 if tried.inertia < best.inertia * (1 - _GAIN) else failures + 1
-        if tried.inertia < best.inertia:
-            best = tried
-        if failures:
-            depth = depth // 2 if depth > 5 else min(k, int(seeder.rng.integers(1, 5)))
-    return met
+    met = [_settle(seeder.rows, start, pace)]
+    met += [_settle(seeder.rows, seeder.seed(k), pace) for _ in range(P["starts"] if k <= 16 else 0)]
+    best = min(met, key=lambda optimum: optimum.inertia)
+    depth, doubt = min(k, max(3, k // 6)), 0.0
+    while doubt < P["patience"] and k > 1 and best.inertia > 0 and len(met) < _MOST_TRIES:
+        met.append(tried := _breathe(seeder, best, depth, pace))
+        change = tried.inertia / best.inertia - 1
+        best = tried if change < 0 else best
+        if change < -SAME:
+            doubt = 0
+            continue
+        # Coming back to the same optimum says more than landing on a worse one.
+        doubt += 1 if change < SAME else P["miss"]
+        depth = depth // 2 if depth > 5 else min(k, 1 + len(met) % 4)
+    return sorted(met, key=lambda optimum: optimum.inertia)

@@ -35,6 +35,9 @@ class SparseRows(LocalRows):
     def take(self, indices: Ints) -> Floats:
         return self.X[indices].toarray().astype(np.float64, copy=False)
 
+    def work(self, k: int) -> float:
+        return (self.X.nnz + 4 * self.count + self.X.shape[1]) * k
+
     def part_size(self) -> int:
         return 2**15
 

@@ -1,5 +1,6 @@
 """A few weighted rows that stand for many, so that seeding and the search are cheap."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -8,22 +9,25 @@ import numpy as np
 from covey.arrays import Floats
 from covey.clustering.kmeans.dense import DenseRows
 from covey.clustering.kmeans.rows import LocalRows, Rows
-from covey.kernels.centres import MASS, MEMBERS
+from covey.clustering.kmeans.seeding import Seeder
+from covey.kernels.grid import pool_cells
 
+_LANDMARKS = 16
 _LEAST_PER_PART = 32
+_SIDES = {1: 0.05, 2: 0.3, 3: 0.6, 4: 0.9}
 
 
 def sample(rows: Rows, k: int, size: int, rng: np.random.Generator) -> LocalRows:
     """About `size` rows, weighted so that any centres have about the inertia they have on all.
 
-    A row is likelier to be drawn the farther it is from `k` random rows and the fewer share its
+    A row is likelier to be drawn the farther it is from a few random rows and the fewer share its
     nearest, so a small, far group is kept.
     """
     if isinstance(rows, LocalRows) and rows.count <= 2 * size:
         return rows
-    landmarks = rows.take(np.sort(rng.integers(rows.count, size=min(k, 32))))
+    landmarks = rows.take(np.sort(rng.integers(rows.count, size=min(k, _LANDMARKS))))
     parts = rows.map(partial(_sample_part, landmarks, size / rows.count, int(rng.integers(2**62))))
-    drawn = _stack([X for X, _ in parts], np.concatenate([weights for _, weights in parts]), rows)
+    drawn = _stack(parts, rows)
     # With very many parts, their least shares add up to too much.
     return sample(drawn, k, size, rng) if drawn.count < rows.count / 2 else drawn
 
@@ -38,14 +42,15 @@ def _sample_part(
     masses = np.bincount(run.labels, weights)
     if not masses.any():
         return part.X[:0], weights[:0]
-    rarity = 1 / (masses.sum()) + 1 / (np.count_nonzero(masses) * np.where(masses, masses, 1))
+    rarity = 1 / masses.sum() + 1 / (np.count_nonzero(masses) * np.where(masses, masses, 1))
     need = weights * rarity.take(run.labels) + errors * (2 / (errors.sum() or 1))
     chances = np.minimum(need * (max(_LEAST_PER_PART, rate * part.count) / need.sum()), 1)
     drawn = np.flatnonzero(np.random.default_rng([seed, first]).random(part.count) < chances)
     return part.X[drawn], weights[drawn] / chances[drawn]
 
 
-def _stack(pieces: list[Any], weights: Floats, whole: Rows) -> LocalRows:
+def _stack(parts: list[tuple[Any, Floats]], whole: Rows) -> LocalRows:
+    pieces, weights = [X for X, _ in parts], np.concatenate([weights for _, weights in parts])
     if isinstance(pieces[0], np.ndarray):
         return DenseRows(np.concatenate(pieces), weights, (whole.origin, whole.unit))
     from scipy import sparse
@@ -55,14 +60,37 @@ def _stack(pieces: list[Any], weights: Floats, whole: Rows) -> LocalRows:
     return SparseRows(sparse.vstack(pieces), weights)
 
 
-def cells(rows: DenseRows, size: int, rng: np.random.Generator) -> DenseRows:
-    """The means of about `size` small cells. In few columns they have far less noise than a sample."""
-    landmarks = sample(rows, 16, size, rng)
-    if landmarks is rows:
-        return rows
-    run = rows.start(landmarks.X)
-    run.assign()
-    totals = run.totals()
-    totals = totals[totals[:, MEMBERS] > 0]
-    means = rows.origin + totals[:, :MASS] / totals[:, MASS, None]
-    return rows.like(means.astype(rows.X.dtype), totals[:, MASS].copy())
+def _cell_means(side: float, part: Any, _: int) -> tuple[Floats, Floats]:
+    sums = np.zeros((part.count, part.X.shape[1] + 1))
+    slots = np.zeros(2 << part.count.bit_length(), np.int32)
+    cells = pool_cells(part.view, part.unit / side, slots, np.empty(part.count, np.int64), sums)
+    sums = sums[np.flatnonzero(sums[:cells, -1])]
+    return (part.origin + sums[:, :-1] / sums[:, -1:]).astype(part.X.dtype), sums[:, -1].copy()
+
+
+def _typical_error(rows: LocalRows, k: int, rng: np.random.Generator) -> float:
+    """About how far, along one column, a row lies from the nearest of `k` good centres."""
+    run = rows.start(Seeder(rows, k, rng).seed(k))
+    run.label()
+    return math.sqrt(run.inertia() / rows.weigh(np.ones(rows.count)).sum() / len(rows.origin))
+
+
+def _grid(rows: DenseRows, k: int, rng: np.random.Generator) -> LocalRows:
+    """The means of cells that are a fraction of a cluster wide."""
+    from covey.clustering.kmeans.search import P
+    few = sample(rows, k, max(1000, 20 * k), rng)
+    side = P["side"] * _SIDES[len(rows.origin)] * _typical_error(few, k, rng)
+    if side == 0:
+        return few
+    parts = rows.map(partial(_cell_means, side))
+    cells = _stack(parts, rows)
+    return cells if len(parts) == 1 else rows.like(*_cell_means(side, cells, 0))
+
+
+def summarise(rows: Rows, k: int, rng: np.random.Generator) -> LocalRows:
+    """Rows to search on. In few columns, cell means have far less noise than as many samples."""
+    from covey.clustering.kmeans.search import P
+    if len(rows.origin) not in _SIDES:
+        return sample(rows, k, max(P["sample"], 100 * k), rng)
+    many = sample(rows, k, max(250_000, 400 * k), rng)
+    return _grid(many, k, rng) if isinstance(many, DenseRows) and many.count > 2000 + 100 * k else many

@@ -1,0 +1,47 @@
+"""What a fit is asked to do, and how its independent attempts share the threads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from covey.arrays import Floats
+from covey.clustering.kmeans.rows import LocalRows, Run
+from covey.clustering.kmeans.seeding import Seeder, random_centres
+from covey.kernels.pool import for_each
+
+Result = TypeVar("Result")
+
+# In cycles per pass. Below this, attempts would only queue for the GIL.
+SMALL_WORK = 20_000
+# Above this, one attempt fills the threads by itself, and several would cost memory.
+_LARGE_WORK = 30_000_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    k: int
+    restarts: int | None = None  # This many plain Lloyd runs; None searches
+    random_start: bool = False  # Rows drawn at random in place of k-means++
+    given: Callable[[], Floats] | None = None  # The caller's centres, which keep their order
+    iterations: int = 300
+    tolerance: float = 1e-4  # Relative to the mean column variance
+    watch: Callable[[int, Run, float], None] | None = None  # See `Pace`
+
+    def first_centres(self, seeder: Seeder) -> Floats:
+        if self.random_start:
+            return random_centres(seeder.rows, self.k, seeder.rng)
+        return seeder.seed(self.k)
+
+
+def attempts(task: Callable[[int], Result], count: int, work: float) -> list[Result]:
+    """`task(0)` to `task(count - 1)`, side by side where that pays."""
+    if SMALL_WORK < work < _LARGE_WORK:
+        return for_each(task, count)
+    return [task(number) for number in range(count)]
+
+
+def new_seeder(rows: LocalRows, k: int, seed: int, number: int) -> Seeder:
+    """A seeder whose draws depend on the attempt's number, not on which thread runs it."""
+    return Seeder(rows, k, np.random.default_rng([seed, number]))
