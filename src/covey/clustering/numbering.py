@@ -20,10 +20,14 @@ def number_by_size(X: Floats, labels: Ints, weights: Floats | None = None) -> In
     counts = np.bincount(slots, minlength=1)
     clusters = np.flatnonzero(counts[1:]) + 1
     sizes = (counts if weights is None else np.bincount(slots, weights))[clusters]
-    sums = np.zeros((len(clusters), 0))
-    if len(np.unique(sizes)) < len(sizes):  # Between clusters of one size, sums sort as centres do.
-        columns = (X if weights is None else X * weights[:, None]).T
-        sums = np.column_stack([np.bincount(slots, column)[clusters] for column in columns])
+    # Between clusters of one size, sums sort as centres do. The others need none.
+    _, which, peers = np.unique(sizes, return_inverse=True, return_counts=True)
+    tied = np.zeros(len(counts), dtype=bool)
+    tied[clusters] = peers[which] > 1
+    rows = np.flatnonzero(tied[slots])
+    values = X.take(rows, axis=0) * (1.0 if weights is None else weights[rows, None])
+    places = np.cumsum(counts[1:] > 0)[labels[rows]] - 1
+    sums = np.stack([np.bincount(places, column, len(clusters)) for column in values.T], axis=1)
     numbers = np.full(len(counts), -1)
-    numbers[clusters[order_by_size(sizes, sums)]] = np.arange(len(clusters))
+    numbers[clusters[order_by_size(sizes, sums.astype(np.float64))]] = np.arange(len(clusters))
     return numbers[slots]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,13 @@ from numpy.typing import NDArray
 from covey.arrays import Floats, Ints
 from covey.errors import CoveyError
 from covey.kernels.pool import for_each, for_ranges, thread_count
-from covey.kernels.splits import ROW_BITS, split_nodes
+from covey.kernels.splits import ROW_BITS, pack_leaves, split_nodes
 from covey.kernels.walk import Packet, Tree
 from covey.kernels.wide import LEAF
 
 _SUBTREE_LEVELS = 7
-_PACK_VALUES = 1 << 15  # Coordinates that one task packs into tiles
+_PACK_VALUES = 1 << 16  # Coordinates that one task packs into tiles
+_UNDERFLOW = 1e-30
 _TASK_WORK = 1 << 31  # Coordinates that one task may compare, if the tree rules nothing out
 
 
@@ -57,24 +59,20 @@ def build_tree(X: Floats) -> Tree:
     """The tree of `X`, which is already `scaled`."""
     rows, axes = sort_into_leaves(X)
     leaves, columns = -(-len(X) // LEAF), X.shape[1]
-    padded, points = whole_leaves(rows), np.empty((leaves * LEAF, columns))
     tiles = _aligned((leaves, columns + 1, LEAF), np.float32)
-    centres, low, high = np.empty((3, leaves, columns))
-
-    def pack(start: int, stop: int) -> None:
-        some, slots = slice(start, stop), slice(start * LEAF, stop * LEAF)
-        block = X.take(padded[slots], axis=0, out=points[slots], mode="clip")
-        block = block.reshape(-1, LEAF, columns).transpose(0, 2, 1).copy()
-        centres[some], low[some], high[some] = block.mean(2), block.min(2), block.max(2)
-        block -= centres[some, :, None]
-        tiles[some, :-1], tiles[some, -1] = 2 * block, np.einsum("lcp,lcp->lp", block, block)
-
-    for_ranges(pack, leaves, -(-_PACK_VALUES // (LEAF * columns)))
-    # Each column adds an error of 2**-24 of (2 * radius + distance)**2, at most.
+    low, high = (
+        np.full((2 * len(axes), columns), np.inf),
+        np.full((2 * len(axes), columns), -np.inf),
+    )
+    centres, slack = np.empty((leaves, columns)), np.empty(leaves, dtype=np.float32)
+    # In float32, each column errs by at most 2**-24 of (the leaf's diameter + the distance)**2.
     error = (columns + 16) * 2.0**-23
-    slack = (4 * error * tiles[:, -1].max(axis=1) + 1e-30).astype(np.float32)
-    corners = _per_node(low, np.minimum, np.inf), _per_node(high, np.maximum, -np.inf)
-    return Tree(points[: len(X)], rows, centres, tiles, *corners, axes, slack, 1 + error)
+    tree = Tree(np.empty_like(X), rows, centres, tiles, low, high, axes, slack, 1 + 2 * error)
+    for_ranges(partial(pack_leaves, X, tree), leaves, -(-_PACK_VALUES // (LEAF * columns)))
+    slack[:] = 8 * error * tiles[:, -1].max(axis=1) + _UNDERFLOW
+    _fill_upwards(low, np.minimum)
+    _fill_upwards(high, np.maximum)
+    return tree
 
 
 def whole_leaves(values: NDArray[Any]) -> NDArray[Any]:
@@ -85,19 +83,19 @@ def whole_leaves(values: NDArray[Any]) -> NDArray[Any]:
 def node_least(of_slots: NDArray[Any], empty: float) -> NDArray[Any]:
     """The least value in each node, or `empty` where it has no points."""
     of_leaves = np.minimum.reduceat(of_slots, np.arange(0, len(of_slots), LEAF))
-    return _per_node(of_leaves, np.minimum, empty)
-
-
-def _per_node(of_leaves: NDArray[Any], combine: np.ufunc, empty: float) -> NDArray[Any]:
-    """A value for every node, combined from those of its leaves."""
     width = 1 << (len(of_leaves) - 1).bit_length()
-    nodes = np.full((2 * width, *of_leaves.shape[1:]), empty, dtype=of_leaves.dtype)
+    nodes = np.full(2 * width, empty, dtype=of_slots.dtype)
     nodes[width : width + len(of_leaves)] = of_leaves
-    while width > 1:
+    _fill_upwards(nodes, np.minimum)
+    return nodes
+
+
+def _fill_upwards(nodes: NDArray[Any], combine: np.ufunc) -> None:
+    """Give each inner node the combined values of its children."""
+    width = len(nodes)
+    while (width := width // 2) > 1:
         level = nodes[width : 2 * width]
         combine(level[::2], level[1::2], out=nodes[width // 2 : width])
-        width //= 2
-    return nodes
 
 
 def for_packets(task: Callable[[int, int, Packet], None], tree: Tree, queries: int) -> None:

@@ -44,12 +44,27 @@ class Cores(NamedTuple):
 
 
 class Borders(NamedTuple):
-    """Clusters by rank, where noise ranks last. A border point takes the lowest rank in reach."""
+    """Clusters by rank, where noise has the number of slots."""
 
     cores: Ints  # (leaves,) As bits
     seekers: Ints  # (leaves,) The other points that may have a neighbour, as bits
     ranks: Ints  # (slots,)
     node_ranks: Ints  # (nodes,) The lowest among core points
+
+
+@inline
+def _in_reach(tree: Tree, packet: Packet, start: int, node: int, active: int) -> int:
+    """Those of `active`, in the leaf at `start`, whose radius may touch a node."""
+    own, square = len(tree.axes) + start // LEAF, 0.0
+    for column in range(tree.low.shape[1]):
+        below = tree.low[node, column] - tree.high[own, column]
+        gap = max(below, tree.low[own, column] - tree.high[node, column], 0.0)
+        square += gap * gap
+    if square > packet.limits[0]:
+        return 0
+    if node == own or node < len(tree.axes):  # Testing each point pays only at other leaves.
+        return active
+    return reaching(tree, packet, node, active, 0.0)[0]
 
 
 @inline
@@ -78,7 +93,7 @@ def weigh(tree: Tree, tally: Tally, packet: Packet, first: int, last: int) -> No
         while depth and wanting:
             depth -= 1
             node = packet.stack[depth, 0]
-            active = reaching(tree, packet, node, packet.stack[depth, 1] & wanting, 0.0)[0]
+            active = _in_reach(tree, packet, start, node, packet.stack[depth, 1] & wanting)
             if active and node < len(tree.axes):
                 depth = descend(tree, packet, depth, active)
                 continue
@@ -133,7 +148,7 @@ def connect(tree: Tree, cores: Cores, packet: Packet, first: int, last: int) -> 
                 continue
             if _is_united(cores, node):
                 active = _strangers(cores, start, active, cores.firsts[node])
-            active = reaching(tree, packet, node, active, 0.0)[0]
+            active = _in_reach(tree, packet, start, node, active)
             if active and node < len(tree.axes):
                 depth = descend(tree, packet, depth, active)
                 continue
@@ -208,7 +223,9 @@ def attach(tree: Tree, borders: Borders, packet: Packet, first: int, last: int) 
         while depth:
             depth -= 1
             node = packet.stack[depth, 0]
-            active = reaching(tree, packet, node, packet.stack[depth, 1], 0.0)[0]
+            if borders.node_ranks[node] == len(ranks):
+                continue
+            active = _in_reach(tree, packet, own * LEAF, node, packet.stack[depth, 1])
             if active and node < len(tree.axes):
                 depth = descend(tree, packet, depth, active)
                 continue

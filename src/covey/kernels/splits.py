@@ -8,6 +8,7 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.kernels.jit import inline, kernel
+from covey.kernels.walk import Tree
 from covey.kernels.wide import LEAF
 
 ROW_BITS = (1 << 32) - 1
@@ -71,3 +72,27 @@ def _select(keys: Ints, count: int) -> None:
             keys, count = keys[below:], count - below
         else:
             keys = keys[:below]
+
+
+@kernel
+def pack_leaves(X: Floats, tree: Tree, first: int, last: int) -> None:
+    """Fill in the points, boxes, centres and tiles of some leaves, from `tree.rows`."""
+    columns = X.shape[1]
+    for leaf in range(first, last):
+        run = slice(leaf * LEAF, (leaf + 1) * LEAF)
+        rows, points, tile = tree.rows[run], tree.points[run], tree.tiles[leaf]
+        for lane in range(len(rows)):
+            for column in range(columns):
+                points[lane, column] = X[rows[lane], column]
+        for column in range(columns):
+            low = high = points[0, column]
+            for lane in range(len(rows)):
+                value = points[lane, column]
+                low, high = value if value < low else low, value if value > high else high
+            tree.low[len(tree.axes) + leaf, column] = low
+            tree.high[len(tree.axes) + leaf, column] = high
+            centre = tree.centres[leaf, column] = (low + high) / 2
+            for lane in range(len(rows)):
+                offset = np.float32(points[lane, column] - centre)
+                tile[column, lane] = offset + offset
+                tile[columns, lane] += offset * offset
