@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from covey.arrays import Floats
+from covey.arrays import Floats, Ints
 
 TAIL = 0.005  # The share of rows at each end that a cap may touch
 _SKEWED = 1.5  # Bell-shaped measurements stay well under this; an exponential has about 1.8
-_BINS = 16
+_BINS = (4, 8, 16)  # A small group shows in wide bins, and a near one in narrow bins
 
 
 def tail_rows(count: int) -> int:
@@ -52,9 +52,13 @@ def _skewness(values: Floats) -> float:
 def _has_groups(values: Floats) -> bool:
     """Whether the histogram falls and then clearly rises: then its skew is a far group."""
     inner = values[values < 1]  # The capped rows are a heap of our own making.
-    distinct = 1 + np.count_nonzero(np.diff(inner))
     # With several distinct values to a bin, the gaps between whole numbers are no valleys.
-    counts = np.histogram(inner, bins=int(np.clip(distinct // 3, 1, _BINS)), range=(0, 1))[0]
+    most = max((1 + np.count_nonzero(np.diff(inner))) // 3, 1)
+    edges = (np.linspace(0, 1, min(bins, most) + 1) for bins in _BINS)
+    return any(_has_valley(np.diff(np.searchsorted(inner, each))) for each in edges)
+
+
+def _has_valley(counts: Ints) -> bool:
     left, right = np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1]
     peaks = np.minimum(left, right)
     deep = (counts < peaks / 4) & (peaks - counts > 3 * np.sqrt(peaks + counts))

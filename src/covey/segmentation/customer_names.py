@@ -64,9 +64,10 @@ class Rhythm:
         choice = (
             f"Called a segment slipping away after {active} of silence, and lapsed after {slipping}"
         )
-        usual = f"repeat customers here order about every {round(self.gap)} days, and keener ones are missed sooner"
-        if self.gap == _SHORTEST_GAP:
-            usual = "repeat customers here order at least weekly"
+        pace = (
+            f"about every {round(self.gap)} days" if self.gap > _SHORTEST_GAP else "weekly or more"
+        )
+        usual = f"repeat customers here order {pace}, and keener ones are missed sooner"
         reason = usual if self.measured else "too few customers came back to show a rhythm"
         return Decision(choice, reason, "edit the names in model.json")
 
