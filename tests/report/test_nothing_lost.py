@@ -1,7 +1,6 @@
 """A kill or a full disk, at any point of a save, leaves one whole run."""
 
 import itertools
-import os
 import pickle
 import shutil
 import signal
@@ -85,9 +84,9 @@ def test_a_kill_at_any_step_leaves_the_old_run_or_the_new(tmp_path, earlier):
 
 def test_the_next_run_sweeps_up_after_a_kill(tmp_path):
     assert save(tmp_path / "run", "old", fatal=4) == -signal.SIGKILL
-    assert [name[0] for name in os.listdir(tmp_path)] == ["."]
+    assert [path.name[0] for path in tmp_path.iterdir()] == ["."]
     assert save(tmp_path / "run", "new") == 0
-    assert os.listdir(tmp_path) == ["run"]
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]
 
 
 def test_a_full_disk_leaves_the_earlier_run_and_nothing_else(customers, blobs, tmp_path):
@@ -102,4 +101,4 @@ def test_a_full_disk_leaves_the_earlier_run_and_nothing_else(customers, blobs, t
     assert done.stderr == b""
     assert done.stdout.count(b"Could not write") == 6
     assert contents(tmp_path / "run") == before
-    assert sorted(os.listdir(tmp_path)) == ["probe", "run"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["probe", "run"]

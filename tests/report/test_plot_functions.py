@@ -56,7 +56,8 @@ def test_the_profile_shows_each_segments_means(customers):
 def test_the_migration_names_the_segments_and_the_newcomers(next_month):
     labels = texts(drawn("migration", next_month))
     assert "New" in labels
-    assert sum(label.startswith("0 · ") for label in labels) == 2
+    assert f"0 · {next_month.summary['segments'][0]['name']}" in labels
+    assert "0" in labels
 
 
 def test_a_dendrogram_of_many_identical_rows_is_drawn(blobs):

@@ -1,6 +1,5 @@
 import csv
 import json
-import os
 
 import openpyxl
 import polars as pl
@@ -69,7 +68,7 @@ def test_force_removes_only_its_own_files(customers, next_month, tmp_path, monke
     if place == "no swap":
         monkeypatch.setattr(destination, "exchange", lambda *_: False)
     customers.save(run, force=True)
-    assert os.listdir(tmp_path) == ["run"]
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]
     assert contents(run) == contents(customers.save(tmp_path / "fresh")) | foreign
     assert (run / "link").is_symlink()
 

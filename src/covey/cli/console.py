@@ -1,19 +1,19 @@
 """Standard error: progress while work runs, notes, and faults."""
 
 import sys
-import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 import typer
 from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from covey.errors import CoveyError
 from covey.progress import Update, listening
 from covey.report.text import printable
 
-_QUIET_SECONDS = 3.0  # In a log file, progress is worth a line no more often than this.
+_QUIET_SECONDS = 5.0  # In a log file, progress is worth a line no more often than this.
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -48,22 +48,46 @@ def reporting_faults() -> Iterator[None]:
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
-    """A spinner on a terminal. Elsewhere, a plain line now and then."""
-    screen = console(stderr=True)
+    """A spinner on a terminal, and elsewhere a plain line now and then. Notes are said once."""
+    said: set[str] = set()
+    with _spinner() if sys.stderr.isatty() else _occasional_lines() as show:
+
+        def listen(update: Update) -> None:
+            if not update.lasting:
+                show(printable(update.text))
+            elif update.text not in said:
+                said.add(update.text)
+                note([update.text])
+
+        with listening(listen):
+            yield
+
+
+@contextmanager
+def _spinner() -> Iterator[Callable[[str], None]]:
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
-    spinner = Progress(
-        *columns, console=screen, transient=True, refresh_per_second=6, redirect_stdout=False
-    )
-    task, last_line = spinner.add_task("Starting"), time.monotonic()
+    with Progress(
+        *columns, console=console(stderr=True), transient=True, redirect_stdout=False
+    ) as spinner:
+        task = spinner.add_task("Starting")
+        yield lambda text: spinner.update(task, description=text)
 
-    def show(update: Update) -> None:
-        nonlocal last_line
-        due = not screen.is_terminal and time.monotonic() - last_line > _QUIET_SECONDS
-        if update.lasting or due:
-            screen.print(printable(update.text), style="dim", soft_wrap=True)
-            last_line = time.monotonic()
-        if not update.lasting:
-            spinner.update(task, description=printable(update.text))
 
-    with listening(show), spinner if screen.is_terminal else nullcontext():
-        yield
+@contextmanager
+def _occasional_lines() -> Iterator[Callable[[str], None]]:
+    """From a clock, because a line is most wanted in the middle of one long step."""
+    latest, finished = deque(["Starting"], maxlen=1), threading.Event()
+
+    def tick() -> None:
+        while not finished.wait(_QUIET_SECONDS):
+            note([f"{latest[0]}..."])
+
+    clock = threading.Thread(target=tick, daemon=True)
+    clock.start()
+    try:
+        yield latest.append
+    finally:
+        finished.set()
+        clock.join()

@@ -70,7 +70,7 @@ def demo(customers: int, keep: Path | None, force: bool) -> "Segmentation":
 
 def rfm(files: list[str], options: Options, out: Path | None, force: bool) -> None:
     from covey.report.spreadsheet import write_csv
-    from covey.segmentation.population import measure_log
+    from covey.segmentation.measuring import measure_log
     from covey.tables.files import find_paths
 
     with reporting_faults(), showing_progress():

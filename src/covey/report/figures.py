@@ -72,7 +72,8 @@ def map_charts(shown: Selection) -> Iterator[Chart]:
         yield Chart(
             "All features at once",
             "Projected onto the two directions in which the data spreads most (principal "
-            "components). Segments that overlap here may be apart in other directions.",
+            "components), each named for what rises along it. Segments that overlap here may be "
+            "apart in other directions.",
             f"{alt}, projected onto two principal components.",
             partial(maps.draw_projection, shown=shown),
             Canvas(height=300, left=44, top=22),
@@ -149,6 +150,6 @@ def migration_charts(shown: Selection) -> Iterator[Chart]:
             f"Migration between segments. {movers.sentence}",
             partial(flows.draw_migration, shown=shown, movers=movers),
             Canvas(
-                height=100 + 34 * (len(shown.segments) + 1), left=26, right=26, bottom=26, top=0
+                height=100 + 36 * (len(shown.segments) + 1), left=16, right=24, bottom=26, top=0
             ),
         )

@@ -1,11 +1,16 @@
 """Users' text and our numbers, made fit to show."""
 
+from __future__ import annotations
+
 import re
 import unicodedata
+from typing import TYPE_CHECKING
 
 from covey.features.wording import counted, figure, percent
-from covey.segmentation.model import Model
-from covey.segmentation.result import Segmentation
+
+if TYPE_CHECKING:  # They load Numba, which `covey rfm` has no use for.
+    from covey.segmentation.model import Model
+    from covey.segmentation.result import Segmentation
 
 # Control characters would steer a terminal, and direction overrides would reorder our own words.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")

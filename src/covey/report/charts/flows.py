@@ -102,7 +102,7 @@ def draw_splits(ax: Axes, shown: Selection, steps: Sequence[Alternative]) -> Non
 
 def draw_migration(ax: Axes, shown: Selection, movers: Movers) -> None:
     """From the saved run on the left to now on the right."""
-    groups = {s.number: (title(s, 22), segment_colour(s.colour)) for s in shown.segments.values()}
+    groups = {s.number: (title(s, 44), segment_colour(s.colour)) for s in shown.segments.values()}
     other = "Other" if len(shown.segments) < len(shown.run.segments) else "Noise"
     place = defaultdict(lambda: len(groups), {number: i for i, number in enumerate(groups)})
     counts = np.zeros((len(groups) + 2,) * 2)
@@ -126,7 +126,8 @@ def _name_groups(ax: Axes, column: _Column, names: Sequence[str]) -> None:
     column.draw(ax)
     x, side = (0.97, "right") if column.x else (0.03, "left")
     for name, middle in zip(names, column.tops + column.heights / 2, strict=True):
-        write(ax, x, middle, name, ha=side)
+        # The left side has the whole width for names, so the right gives only numbers.
+        write(ax, x, middle, name.partition(" · ")[0] if column.x else name, ha=side)
 
 
 def _finish(ax: Axes, ticks: Sequence[str], label: str = "") -> None:

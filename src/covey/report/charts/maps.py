@@ -80,8 +80,8 @@ def _meaning(shown: Selection, direction: Floats) -> str:
     names = [feature_label(model, feature.column) for feature in model.preparation.numbers]
     names += [f"{f.column}: {level}" for f in model.preparation.categories for level in f.levels]
     leading = [i for i in np.argsort(-direction)[:2] if direction[i] > 0.6 * direction.max()]
-    text = ", ".join(shortened(names[i], 32 // len(leading)) for i in leading)
-    return f"Higher {text} →" if leading else ""
+    text = ", ".join(shortened(names[i], 38 // len(leading)) for i in leading)
+    return f"{text} →" if leading else ""
 
 
 def _scatter(ax: Axes, shown: Selection, points: Floats) -> None:

@@ -56,11 +56,12 @@ def unit_axis(ax: Axes, name: str, feature: NumberFeature, values: Floats) -> No
     """Span `values` in the user's units, on a root scale if the feature was clustered on one."""
     axis = getattr(ax, f"{name}axis")
     low, high = float(values.min()), float(values.max())
-    number_axis(axis, integer=bool(np.all(values % 1 == 0)))
+    whole = bool(np.all(values % 1 == 0))
+    number_axis(axis, integer=whole)
     if feature.roots and low < high:
         scale = _RootScale(min(feature.low or 0.0, low), 2**feature.roots)
         getattr(ax, f"set_{name}scale")("function", functions=(scale.place, scale.value))
-        axis.set_ticks(scale.ticks(low, high))
+        axis.set_ticks(sorted({round(t) if whole else t for t in scale.ticks(low, high)}))
         axis.set_major_formatter(_tick_text)
 
 
