@@ -14,7 +14,7 @@ from covey.features import taming
 from covey.features.matrix import ArrayArithmetic, floats, uncapped
 from covey.features.preparation import CategoryFeature, NumberFeature, Preparation
 from covey.features.roles import Role
-from covey.features.values import as_days, as_text, commonest_levels
+from covey.features.values import as_days, commonest_levels
 
 _MOST_LEVELS = 50
 _FEWEST_LEVELS = 5
@@ -151,6 +151,6 @@ def _rooted(feature: NumberFeature, ordered: Floats, roots: int) -> NumberFeatur
 
 
 def _fit_category(column: pl.Series, most: int) -> CategoryFeature:
-    levels = commonest_levels(as_text(column), most)
+    levels = commonest_levels(column, most)
     coded = column.dtype.is_numeric()
     return CategoryFeature(column.name, tuple(int(float(x)) if coded else x for x in levels))

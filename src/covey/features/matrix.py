@@ -1,5 +1,6 @@
 """A preparation carried out with NumPy, a block of rows at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -7,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from covey.arrays import Floats, Ints
+from covey.clustering.rules import Rule
 from covey.features.preparation import CategoryFeature, Level, NumberFeature, Preparation
 from covey.kernels.pool import for_ranges
 
@@ -53,26 +55,38 @@ def floats(column: pl.Series) -> Floats:
 
 def level_positions(column: pl.Series, feature: CategoryFeature) -> Ints:
     """Each value's position among the levels; one past the last for any other value."""
-    names = pl.Enum([str(level) for level in feature.levels])
-    positions = column.cast(names, strict=False).to_physical().cast(pl.Int32)
-    return positions.fill_null(feature.width).to_numpy()
+    positions = column.to_physical().cast(pl.Int32).fill_null(feature.width)
+    return np.minimum(positions.to_numpy(), feature.width)
 
 
 def prepare(values: pl.DataFrame, preparation: Preparation) -> Floats:
     """The matrix to cluster, from `feature_values`."""
-    columns: dict[str, np.ndarray] = {
-        f.column: floats(values[f.column]) for f in preparation.numbers
-    }
+    X = np.empty((values.height, preparation.width))
+    return _by_blocks(values, preparation, lambda block: block, X)
+
+
+def label_rows(values: pl.DataFrame, preparation: Preparation, rule: Rule) -> Ints:
+    """`rule.assign(prepare(...))`, without the whole matrix."""
+    return _by_blocks(values, preparation, rule.assign, np.empty(values.height, np.int32))
+
+
+def _by_blocks(
+    values: pl.DataFrame,
+    preparation: Preparation,
+    finish: Callable[[Floats], np.ndarray],
+    out: np.ndarray,
+) -> np.ndarray:
+    columns: dict[str, np.ndarray] = {}
+    columns |= {f.column: values[f.column].to_numpy() for f in preparation.numbers}
     columns |= {f.column: level_positions(values[f.column], f) for f in preparation.categories}
     levels = {f.column: f.levels for f in preparation.categories}
-    X = np.empty((values.height, preparation.width))
 
     def fill_block(start: int, stop: int) -> None:
         maths = ArrayArithmetic(columns, levels, slice(start, stop))
-        X[start:stop] = np.array(preparation.coordinates(maths)).T
+        out[start:stop] = finish(np.array(preparation.coordinates(maths)).T)
 
-    for_ranges(fill_block, len(X), max(_BLOCK_CELLS // X.shape[1], 4096))
-    return X
+    for_ranges(fill_block, len(out), max(_BLOCK_CELLS // preparation.width, 4096))
+    return out
 
 
 def uncapped(numbers: Floats, feature: NumberFeature) -> Floats:

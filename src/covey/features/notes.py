@@ -70,7 +70,7 @@ def gap_notes(values: pl.DataFrame, preparation: Preparation, *, saved: bool) ->
         if missing := column.null_count():
             choice = f"Kept {counted(missing, 'row')} with no {column.name!r}"
             notes.append(Decision(choice, "their other columns place them, and each is flagged"))
-        others = column.filter(~column.is_in([str(level) for level in category.levels]))
+        others = column.filter(column.to_physical() >= category.width).cast(pl.String)
         if len(others):
             notes.append(_other_levels(others, saved))
     return notes

@@ -53,7 +53,7 @@ def _has_groups(values: Floats) -> bool:
     """Whether the histogram falls and then clearly rises: then its skew is a far group."""
     inner = values[values < 1]  # The capped rows are a heap of our own making.
     # With several distinct values to a bin, the gaps between whole numbers are no valleys.
-    most = max((1 + np.count_nonzero(np.diff(inner))) // 3, 1)
+    most = max(int(1 + np.count_nonzero(np.diff(inner))) // 3, 1)
     edges = (np.linspace(0, 1, min(bins, most) + 1) for bins in _BINS)
     return any(_has_valley(np.diff(np.searchsorted(inner, each))) for each in edges)
 

@@ -15,7 +15,7 @@ def feature_values(frame: pl.DataFrame, preparation: Preparation) -> pl.DataFram
 
 def _values(column: pl.Series, feature: Feature) -> pl.Series:
     if isinstance(feature, CategoryFeature):
-        return respelled(as_text(column), [str(level) for level in feature.levels])
+        return _as_levels(column, [str(level) for level in feature.levels])
     return as_days(column, feature.before) if feature.before else as_numbers(column)
 
 
@@ -50,20 +50,24 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).str.strip_chars().replace("", None)
 
 
-def respelled(text: pl.Series, levels: list[str]) -> pl.Series:
-    """`text`, with each value that differs from a level only by case turned into that level."""
+def _as_levels(column: pl.Series, levels: list[str]) -> pl.Series:
+    """An enum that starts with `levels`. A value that differs from one only by case becomes it."""
+    exact = column.cast(pl.String).cast(pl.Enum(levels), strict=False)
+    if exact.null_count() == column.null_count():
+        return exact
     by_key = dict(zip(_keys(pl.Series(levels, dtype=pl.String)), levels, strict=True))
-    spellings = text.drop_nulls().unique()
-    proper = _keys(spellings).replace_strict(by_key, default=None, return_dtype=pl.String)
-    differs = (proper != spellings).fill_null(False)
-    if not differs.any():
-        return text
-    return text.replace(spellings.filter(differs), proper.filter(differs))
+    spellings = column.drop_nulls().unique()
+    text = as_text(spellings)
+    proper = _keys(text).replace_strict(by_key, default=text, return_dtype=pl.String)
+    others = proper.filter(~proper.is_in(levels)).unique().sort()
+    every = pl.Enum([*levels, *others])
+    return column.replace_strict(spellings, proper.cast(every), return_dtype=every)
 
 
-def commonest_levels(text: pl.Series, most: int) -> list[str]:
+def commonest_levels(column: pl.Series, most: int) -> list[str]:
     """The commonest values whatever their case, each under its commonest spelling."""
-    counts = text.drop_nulls().rename("level").value_counts()
+    counts = column.rename("level").value_counts()
+    counts = counts.with_columns(as_text(counts["level"])).drop_nulls()
     ranked = counts.sort("count", "level", descending=[True, False])
     levels = ranked.group_by(key=_keys(ranked["level"])).agg(pl.first("level"), pl.sum("count"))
     return levels.sort("count", "level", descending=[True, False])["level"].head(most).to_list()

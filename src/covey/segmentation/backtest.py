@@ -12,7 +12,7 @@ from covey.evaluation.grouping import fit_rule
 from covey.evaluation.options import GroupingOptions
 from covey.features.fitting import fit_customers, gather_evidence
 from covey.features.logs import Customers
-from covey.features.matrix import floats, prepare
+from covey.features.matrix import floats, label_rows, prepare
 from covey.features.wording import counted, percent
 from covey.progress import announce
 from covey.segmentation.customer_names import find_rhythm, name_customer_segments
@@ -67,8 +67,7 @@ def _segments(rfm: pl.DataFrame, k: int, settings: Settings) -> Members:
     k = min(k, pl.DataFrame(sampled[~fitted.far]).n_unique())
     options = GroupingOptions(k=k, customers=True, seed=settings.seed or 0)
     rule = fit_rule(sampled, options, gather_evidence(sample, fitted))
-    X = prepare(rfm, fitted.preparation)
-    members = Members(rfm, X, fitted.preparation, rule.assign(X), k)
+    members = Members(rfm, fitted.preparation, label_rows(rfm, fitted.preparation, rule), k)
     return replace(members, positions=renumber(members.positions, members.by_falling_spend()))
 
 

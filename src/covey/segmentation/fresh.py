@@ -44,7 +44,7 @@ def segment_source(source: Source, asked: Options) -> Placement:
     )
 
     announce("Naming the segments")
-    members = Members(values, X, fitted.preparation, grouping.labels, grouping.k)
+    members = Members(values, fitted.preparation, grouping.labels, grouping.k, X)
     lineage = first_lineage(members, by_spend=customers)
     if earlier:
         lineage = trace_lineage(earlier, population.frame, members, lineage)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from covey.arrays import Floats, Ints
-from covey.features.matrix import floats
+from covey.features.matrix import floats, prepare
 from covey.features.preparation import Preparation
 from covey.kernels.pool import for_each
 
@@ -15,14 +15,23 @@ from covey.kernels.pool import for_each
 @dataclass(frozen=True)
 class Members:
     values: pl.DataFrame  # The features in the user's units
-    prepared: Floats
     preparation: Preparation
     positions: Ints  # -1 is noise
     k: int
+    matrix: Floats | None = None  # The prepared rows, where they are already at hand
+
+    @cached_property
+    def prepared(self) -> Floats:
+        return prepare(self.values, self.preparation) if self.matrix is None else self.matrix
+
+    @cached_property
+    def _slots(self) -> Ints:
+        """Positions in the form that `bincount` takes, with noise first."""
+        return np.add(self.positions, 1, dtype=np.intp)
 
     @cached_property
     def sizes(self) -> Ints:
-        return np.bincount(self.positions + 1, minlength=self.k + 1)[1:]
+        return np.bincount(self._slots, minlength=self.k + 1)[1:]
 
     @cached_property
     def rows(self) -> list[Ints]:
@@ -34,11 +43,11 @@ class Members:
 
     def means(self) -> dict[str, Floats]:
         """Each numeric feature's mean in each segment. NaN where a segment has no value."""
-        slots = self.positions.astype(np.intp) + 1
+        slots, sizes = self._slots, self.sizes
         names = [feature.column for feature in self.preparation.numbers]
 
         def mean(j: int) -> Floats:
-            numbers, own, counts = floats(self.values[names[j]]), slots, self.sizes
+            numbers, own, counts = floats(self.values[names[j]]), slots, sizes
             if self.values[names[j]].has_nulls():
                 known = ~np.isnan(numbers)
                 numbers, own = numbers[known], slots[known]

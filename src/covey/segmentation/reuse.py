@@ -9,7 +9,7 @@ import polars as pl
 
 from covey.decisions import Decision
 from covey.errors import ColumnError, ModelError
-from covey.features.matrix import prepare
+from covey.features.matrix import label_rows
 from covey.features.values import feature_values
 from covey.features.wording import counted
 from covey.progress import announce
@@ -56,8 +56,8 @@ def apply_model(model: Model, frame: pl.DataFrame) -> Members:
     spellings = _spellings(model, frame.columns)
     renamed = pl.DataFrame([frame[own].alias(saved) for saved, own in spellings.items()])
     values = feature_values(renamed, model.preparation)
-    X = prepare(values, model.preparation)
-    return Members(values, X, model.preparation, model.rule.assign(X), len(model.segments))
+    positions = label_rows(values, model.preparation, model.rule)
+    return Members(values, model.preparation, positions, len(model.segments))
 
 
 def _spellings(model: Model, columns: list[str]) -> dict[str, str]:

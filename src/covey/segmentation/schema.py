@@ -4,7 +4,7 @@ import math
 from dataclasses import fields, is_dataclass
 from datetime import date
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Union, get_args, get_origin
 
 import numpy as np
 
@@ -87,7 +87,7 @@ def _either(hints: tuple[Any, ...], value: Any, path: str) -> Any:
 
 def restore_record(kind: Any, value: dict[str, Any], path: str, **narrowed: type) -> Any:
     """`narrowed` names the type of any field whose annotation allows several."""
-    hints, known = get_type_hints(kind) | narrowed, {}
+    hints, known = {field.name: field.type for field in fields(kind)} | narrowed, {}
     for field in fields(kind):
         where = f"{path}.{field.name}".lstrip(".")
         if field.name in value:
