@@ -1,3 +1,5 @@
+import signal
+import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -43,3 +45,26 @@ def test_memory_is_linear(name):
         assert tracemalloc.get_traced_memory()[1] < 1000 * len(X)
     finally:
         tracemalloc.stop()
+
+
+LONG_WORK = {
+    "dbscan": lambda rng: dbscan(rng.normal(size=(1_000_000, 24)), 2.5, 5),
+    "single": lambda rng: linkage(rng.normal(size=(1_000_000, 24)), "single"),
+    "ward": lambda _: linkage(np.arange(600_000.0)[:, None] ** 2, "ward"),
+}
+
+
+@pytest.mark.parametrize("name", LONG_WORK)
+def test_ctrl_c_stops_work_that_would_take_minutes(name):
+    WORK[name]()  # Compiles
+    timer = threading.Timer(1.5, signal.raise_signal, [signal.SIGINT])
+    previous = signal.signal(
+        signal.SIGINT, signal.default_int_handler
+    )  # Background jobs ignore it.
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            LONG_WORK[name](np.random.default_rng(0))
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, previous)

@@ -18,7 +18,7 @@ from covey.kernels.wide import LEAF
 _SUBTREE_LEVELS = 7
 _PACK_VALUES = 1 << 16  # Coordinates that one task packs into tiles
 _UNDERFLOW = 1e-30
-_TASK_WORK = 1 << 31  # Coordinates that one task may compare, if the tree rules nothing out
+_TASK_WORK = 1 << 32  # Coordinates that one task may compare, if the tree rules nothing out
 
 
 def safe_exponent(*arrays: Floats) -> int:

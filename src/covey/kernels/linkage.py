@@ -1,8 +1,9 @@
 """Linkage by whole rows of distances: nearest-neighbour chains, and Prim's spanning tree.
 
 `chain_matrix` and `grow_tree` round and break ties as SciPy and scikit-learn do. A merge is written
-as one row of each cluster, then the height. Each kernel makes merges `start` to `stop`, so that the
-driver can pause. Rows of distances are padded to whole tiles, with infinity for what is not there.
+as one row of each cluster, then the height. So that the driver can pause, each kernel goes on from
+merge `start` for at most `stop - start` scans, and returns the merge that it has reached.
+Rows of distances are padded to whole tiles, with infinity for what is not there.
 """
 
 from typing import NamedTuple
@@ -76,7 +77,7 @@ def fill_matrix(points: Points, matrix: Floats, start: int, stop: int) -> None:
 
 
 @kernel
-def grow_tree(points: Points, gaps: Floats, merges: Floats, start: int, stop: int) -> None:
+def grow_tree(points: Points, gaps: Floats, merges: Floats, start: int, stop: int) -> int:
     """Single linkage. `gaps` has three rows: to the tree, to its newest point, and a floor.
 
     They start as infinity, anything and 0. The floor becomes infinite once a point is in the tree.
@@ -92,6 +93,7 @@ def grow_tree(points: Points, gaps: Floats, merges: Floats, start: int, stop: in
             store(to_tree, at, gap + load(floor, at))
         nearest = _first_least(to_tree)
         merges[merge, 0], merges[merge, 1], merges[merge, 2] = newest, nearest, to_tree[nearest]
+    return stop
 
 
 @inline
@@ -123,24 +125,25 @@ def _extend(chain: Chain, distances: Floats, merge: int) -> bool:
 @kernel
 def chain_matrix(
     chain: Chain, matrix: Floats, seen: Ints, method: int, start: int, stop: int
-) -> None:
+) -> int:
     """Merge clusters by their stored distances. `seen` counts the merges that each row reflects.
 
     A row catches up when it is next read. Writing columns would cost a cache miss for each entry.
     """
-    for merge in range(start, stop):
-        extended = True
-        while extended:
-            tip = _tip(chain)
-            size = chain.sizes[tip]
-            _catch_up(method, matrix[tip], size, chain.merges[seen[tip] : merge])
-            seen[tip] = merge
-            extended = _extend(chain, matrix[tip], merge)
+    merge = start
+    for _ in range(start, stop):
+        tip = _tip(chain)
+        size = chain.sizes[tip]
+        _catch_up(method, matrix[tip], size, chain.merges[seen[tip] : merge])
+        seen[tip] = merge
+        if _extend(chain, matrix[tip], merge):
+            continue
         a, b = int(chain.merges[merge, 0]), int(chain.merges[merge, 1])
         other = a + b - tip
         _catch_up(method, matrix[other], chain.sizes[b] - size, chain.merges[seen[other] : merge])
         _merge_rows(method, matrix[a], matrix[b], chain.sizes, chain.merges[merge])
-        seen[b] = merge + 1
+        seen[b] = merge = merge + 1
+    return merge
 
 
 @inline
@@ -175,23 +178,24 @@ def _combined(
 
 
 @kernel
-def chain_centres(chain: Chain, centres: Points, distances: Floats, start: int, stop: int) -> None:
+def chain_centres(chain: Chain, centres: Points, distances: Floats, start: int, stop: int) -> int:
     """Ward's method in linear memory, with squared heights. Centres are updated in place."""
-    sizes = chain.sizes
-    for merge in range(start, stop):
-        extended = True
-        while extended:
-            tip = _tip(chain)
-            for tile in range(len(centres.tiles)):
-                _measure(centres, tip, tile, distances)
-            size = sizes[tip]
-            for i in range(len(distances)):
-                weight = 2 * size * sizes[i] / (size + sizes[i])
-                distances[i] = distances[i] * weight if weight else np.inf
-            distances[tip] = np.inf
-            extended = _extend(chain, distances, merge)
+    sizes, merge = chain.sizes, start
+    for _ in range(start, stop):
+        tip = _tip(chain)
+        for tile in range(len(centres.tiles)):
+            _measure(centres, tip, tile, distances)
+        size = sizes[tip]
+        for i in range(len(distances)):
+            weight = 2 * size * sizes[i] / (size + sizes[i])
+            distances[i] = distances[i] * weight if weight else np.inf
+        distances[tip] = np.inf
+        if _extend(chain, distances, merge):
+            continue
         a, b = int(chain.merges[merge, 0]), int(chain.merges[merge, 1])
         for column in range(centres.rows.shape[1]):
             shift = centres.rows[a, column] - centres.rows[b, column]
             centres.rows[b, column] += shift * (chain.merges[merge, 3] / sizes[b])
             centres.tiles[b // TILE, column, b % TILE] = centres.rows[b, column]
+        merge += 1
+    return merge

@@ -53,7 +53,7 @@ def _new_chain(sizes: Floats) -> Chain:
     return Chain(np.zeros(len(sizes) + 1, dtype=np.intp), padded, np.empty((len(sizes) - 1, 5)))
 
 
-def _run(kernel: Callable[[int, int], None], merges: int, work_of_each: int) -> None:
-    step = max(1, _CALL_WORK // work_of_each)
-    for start in range(0, merges, step):
-        kernel(start, min(start + step, merges))
+def _run(kernel: Callable[[int, int], int], merges: int, work_of_a_scan: int) -> None:
+    made, scans = 0, max(1, _CALL_WORK // work_of_a_scan)
+    while made < merges:
+        made = kernel(made, min(made + scans, merges))
