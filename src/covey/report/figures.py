@@ -7,6 +7,7 @@ from functools import partial
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
+from covey.clustering.rules import PointRule
 from covey.evaluation.findings import Grouping
 from covey.report.charts import choice, flows, maps, profile, tree
 from covey.report.charts.svg import Canvas, render_svg
@@ -131,11 +132,13 @@ def method_charts(shown: Selection, grouping: Grouping) -> Iterator[Chart]:
 
 def silhouette_charts(shown: Selection) -> Iterator[Chart]:
     if len(shown.filled) > 1:
+        shaped = isinstance(shown.run.model.rule, PointRule)
+        caveat = " This score favours round groups, and marks down other shapes." if shaped else ""
         means = (f"{s.name}: {score(s.silhouette)}" for s in shown.filled.values())
         yield Chart(
             "Silhouette of each segment",
             "Members from the best fit down, with the mean at the right. Those below 0 lie nearer "
-            "to another segment.",
+            f"to another segment.{caveat}",
             f"Mean silhouettes. {'; '.join(means)}.",
             partial(choice.draw_silhouettes, shown=shown),
             _rows_canvas(shown, bottom=42),

@@ -42,7 +42,7 @@ def title(segment: Segment, width: int = 52) -> str:
 def badge(ax: Axes, point: Floats, segment: Segment) -> None:
     """The segment's number on a disc of its colour."""
     (x, y), colour = point, segment_colour(segment.colour)
-    ax.plot(x, y, "o", ms=19, mfc=colour, mec="white", mew=1.6, zorder=4, clip_on=False)
+    ax.plot(x, y, "o", ms=19, mfc=colour, mec=INK, mew=1.1, zorder=4, clip_on=False)
     number = str(segment.number)
     write(ax, x, y, number, ha="center", va="center_baseline", color=ink_on(colour), zorder=4)
 
