@@ -10,7 +10,7 @@ from covey.errors import ColumnError
 from covey.features.logs.customers import Backtest, Customers, Reconciliation, Share
 from covey.features.logs.plan import Plan
 from covey.features.logs.rfm import Measures, Period
-from covey.features.logs.tally import MILLIONTHS, Aside, Facts, Reason
+from covey.features.logs.tally import MILLIONTHS, Aside, Facts, Reason, constant_columns
 from covey.tables.cells import as_labels
 
 _REASONS = {
@@ -98,11 +98,8 @@ def _constants(frame: pl.DataFrame, measures: list[Measures]) -> pl.DataFrame:
     details = frame.select("customer").join(
         pl.concat(found), on="customer", how="left", maintain_order="left"
     )
-    names = [name.removeprefix("least ") for name in details.columns if name.startswith("least ")]
     return pl.DataFrame(
-        as_labels(least.alias(name))
-        for name in names
-        if (least := details[f"least {name}"]).count() and (least == details[f"most {name}"]).all()
+        [as_labels(column) for column in constant_columns(details) if column.count()]
     )
 
 

@@ -1,13 +1,14 @@
 """The columns of a possible log, judged by their names and their first rows."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 
 import polars as pl
 
 from covey.decisions import Decision
 from covey.errors import ColumnError
-from covey.features.logs import vocabulary
 from covey.features.logs.options import NONE
+from covey.features.logs.vocabulary import called
 from covey.tables import Table
 from covey.tables.cells import as_ids, present
 from covey.tables.column_types import holds_dates
@@ -23,6 +24,8 @@ class Candidates:
         self.sample = table.sample
         self.decisions: list[Decision] = []
         self._taken: set[str] = set()
+        self.ids = cache(self._ids)
+        self.numbers = cache(self._numbers)
 
     @property
     def free(self) -> list[str]:
@@ -48,8 +51,13 @@ class Candidates:
                 return found
         return []
 
-    def called(self, pattern: str) -> list[str]:
-        return [name for name in self.free if vocabulary.is_called(name, pattern)]
+    def called(self, *patterns: str) -> list[str]:
+        """The free columns whose names match any of the patterns."""
+        return [name for name in called(self.table.columns, *patterns) if name not in self._taken]
+
+    def not_called(self, *patterns: str) -> list[str]:
+        matches = set(self.called(*patterns))
+        return [name for name in self.free if name not in matches]
 
     def only(self, role: str, names: Iterable[str]) -> str:
         """The one candidate. Copies of a column are no rivals to it, but any other is."""
@@ -61,7 +69,7 @@ class Candidates:
             )
         return first
 
-    def ids(self, name: str) -> pl.Series:
+    def _ids(self, name: str) -> pl.Series:
         return as_ids(self.sample[name])
 
     def filled(self, name: str) -> float:
@@ -70,7 +78,7 @@ class Candidates:
     def levels(self, name: str) -> list[str]:
         return present(self.sample[name].cast(pl.String).unique()).drop_nulls().to_list()
 
-    def numbers(self, name: str) -> pl.Series:
+    def _numbers(self, name: str) -> pl.Series:
         """Near enough to judge a role by. Reading the log proper is stricter."""
         if (plain := plain_numbers(self.sample[name])) is not None:
             return plain

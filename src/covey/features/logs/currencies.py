@@ -1,6 +1,6 @@
 """Different currencies are never added up."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
@@ -12,6 +12,7 @@ from covey.tables import Table, name_words
 from covey.tables.cells import present
 from covey.tables.names import listed
 from covey.tables.numbers import CURRENCY_CODES
+from covey.tables.spelling import Numbers
 
 _CODES = set(CURRENCY_CODES.split("|"))
 _SIGNS = {
@@ -27,7 +28,16 @@ def currency_code(written: str) -> str:
     return _SIGNS.get(code, code)
 
 
-def currency_codes(written: pl.Series) -> pl.Series:
+def row_currencies(
+    frame: pl.DataFrame, numbers: Mapping[str, Numbers], roles: LogRoles
+) -> pl.Series | None:
+    """Each row's currency, from its own column or from the sign beside the amount."""
+    spend = roles.amount or roles.price
+    written = (
+        frame[roles.currency_column] if roles.currency_column else spend and numbers[spend].units
+    )
+    if not isinstance(written, pl.Series):
+        return None
     distinct = written.cast(pl.String).unique().drop_nulls()
     codes = pl.Series([cell and currency_code(cell) for cell in present(distinct)], dtype=pl.String)
     return written.cast(pl.String).replace_strict(distinct, codes, default=None)
@@ -83,10 +93,6 @@ def check_one_currency(found: Collection[str], table: Table, roles: LogRoles) ->
 
 
 def _other_amounts(table: Table, spend: str) -> list[str]:
-    return [
-        name
-        for name in table.columns
-        if name != spend
-        and words.tier(name, (*words.AMOUNT, *words.PRICE)) is not None
-        and not words.is_called(name, f"{words.NOT_SPEND}|{words.CURRENCY}")
-    ]
+    others = {spend, *words.called(table.columns, words.NOT_SPEND, words.CURRENCY)}
+    amounts = words.called(table.columns, *words.AMOUNT, *words.PRICE)
+    return [name for name in amounts if name not in others]

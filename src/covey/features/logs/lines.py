@@ -28,7 +28,7 @@ def with_line_rules(roles: LogRoles, columns: Candidates, options: LogOptions) -
             columns.decisions.append(Decision(choice, reason, "--amount-per line"))
     elif roles.amount and options.amount_per == "order":
         repeated.append(roles.amount)
-    if roles.refund and (repeated or words.is_called(roles.refund, "order.*")):
+    if roles.refund and (repeated or _repeats_order_refund(columns, roles, roles.refund)):
         repeated.append(roles.refund)
     continued = _is_continued(columns, roles)
     if continued:
@@ -94,14 +94,12 @@ def _repeats_order_total(columns: Candidates, roles: LogRoles, amount: str) -> b
     telling = even.filter(pl.col("kinds") > 1)
     if telling.height and (adds_up := _adds_up(telling)) is not None:
         return adds_up
-    if words.is_called(amount, words.WHOLE_ORDER) and words.is_called(
-        amount, ".*(?:order|total).*"
-    ):
+    if words.is_called(amount, words.WHOLE_ORDER):
         return telling.height > 0 or several.height >= 0.2 * orders.height
     one_price = orders["amount"].n_unique() <= 2 < orders.height
     if telling.height < 2 or one_price:
         return False
-    if words.is_called(amount, f"{words.WHOLE_ORDER}|.*(?:total|gesamt|tong|合計).*"):
+    if words.is_called(amount, ".*(?:total|gesamt|tong|合計).*"):
         return True
     raise ColumnError(
         f"The lines of an order all have the same {amount!r}, so it may be the order's total. "
@@ -109,21 +107,25 @@ def _repeats_order_total(columns: Candidates, roles: LogRoles, amount: str) -> b
     )
 
 
+def _repeats_order_refund(columns: Candidates, roles: LogRoles, refund: str) -> bool:
+    """The lines have amounts of their own, but the refund may still be the whole order's."""
+    several = _orders(columns, roles, refund).filter(pl.col("lines") > 1)
+    if (several["amounts"] > 1).any():
+        return False
+    return (several["kinds"] > 1).sum() > 1 or words.is_called(refund, "order.*")
+
+
 def _orders(columns: Candidates, roles: LogRoles, amount: str) -> pl.DataFrame:
     """For each order in the sample: its paid lines, and how many of them differ."""
     assert roles.order is not None
     factors = [columns.best(tiers, columns.is_numeric) for tiers in (words.QUANTITY, words.PRICE)]
     quantity, price = (columns.numbers(found[0]) if found else None for found in factors)
-    details = [
-        name
-        for name in columns.free
-        if not words.is_called(name, r"unnamed\d+|(?:row)?(?:id)?|index")
-    ]
+    details = columns.not_called(r"unnamed\d+|(?:row)?(?:id)?|index")
     lines = pl.DataFrame(
         {
             "order": columns.ids(roles.order),
             "customer": columns.sample[roles.customer],
-            "amount": columns.numbers(amount),
+            "amount": columns.numbers(amount) * (-1 if roles.negate else 1),
             "kind": columns.sample.select(details).hash_rows() if details else 0,
             "cost": None if price is None else price * (1 if quantity is None else quantity),
         },

@@ -1,6 +1,5 @@
 """Which columns of a log hold what was spent, what was paid back, and in which currency."""
 
-import re
 from dataclasses import replace
 
 import polars as pl
@@ -49,17 +48,8 @@ def _with_named_factors(roles: LogRoles, columns: Candidates, options: LogOption
 
 
 def _with_found_amount(roles: LogRoles, columns: Candidates, options: LogOptions) -> LogRoles:
-    def is_spend(name: str) -> bool:
-        excluded = words.is_called(name, words.NOT_SPEND) and not words.is_called(name, words.TAXED)
-        return (
-            not excluded and not words.is_called(name, words.PRICE[0]) and columns.is_numeric(name)
-        )
-
     prices = columns.best(words.PRICE, columns.is_numeric)
-    has_factors = prices and columns.best(words.QUANTITY, columns.is_numeric)
-    # A vague name is no match for a quantity and a price.
-    tiers = words.AMOUNT[:-1] if has_factors else words.AMOUNT
-    if amounts := columns.best(tiers, is_spend):
+    if amounts := _named_amounts(columns, prices):
         amount = columns.only("amount", _in_own_currency(amounts))
         _check_is_not_a_count(columns, amount, prices)
         _check_is_not_one_side(columns, amount, options)
@@ -67,15 +57,40 @@ def _with_found_amount(roles: LogRoles, columns: Candidates, options: LogOptions
     if prices:
         quantity = _factor(columns, "quantity", words.QUANTITY)
         return replace(roles, quantity=quantity, price=_factor(columns, "price", words.PRICE))
-    if amounts := [
-        name for name in columns.free if is_spend(name) and _could_be_money(columns, name)
-    ]:
+    if amounts := _unnamed_amounts(columns):
         reason = "no name says so, but only it holds what could be money"
         amount = columns.take("amount", columns.only("amount", amounts), "the amount", reason)
         return replace(roles, amount=amount)
     reason = "no column looks like an amount"
     columns.decisions.append(Decision("Measured recency and frequency only", reason, "--amount"))
     return roles
+
+
+def _named_amounts(columns: Candidates, prices: list[str]) -> list[str]:
+    *clear, vague = words.AMOUNT
+    unit_prices = columns.called(words.PRICE[0])
+
+    def fits(name: str) -> bool:
+        # One bad cell in a short file must not hide the column: reading it will name that cell.
+        return name not in unit_prices and columns.numbers(name).count() > 0
+
+    if found := columns.best(tuple(clear), fits):
+        return found
+    if prices and columns.best(words.QUANTITY, columns.is_numeric):
+        return []
+    others = columns.called(words.NOT_SPEND)
+    return [
+        name for name in columns.called(vague) if name not in others and columns.is_numeric(name)
+    ]
+
+
+def _unnamed_amounts(columns: Candidates) -> list[str]:
+    def could_be_money(name: str) -> bool:
+        written = columns.ids(name).str.contains(r"\d[.,]\d\d\b|\p{Sc}").any()
+        return (written or name.startswith("column_")) and columns.is_numeric(name)
+
+    known = (words.NOT_SPEND, *words.QUANTITY, *words.CUSTOMER, ".*(?:id|code|number|no)")
+    return list(filter(could_be_money, columns.not_called(*known)))
 
 
 def _factor(columns: Candidates, role: str, tiers: tuple[str, ...]) -> str | None:
@@ -88,14 +103,6 @@ def _in_own_currency(amounts: list[str]) -> list[str]:
     if len({words.base_key(name) for name in amounts}) > 1:
         return amounts
     return [name for name in amounts if name_key(name) == words.base_key(name)] or amounts
-
-
-def _could_be_money(columns: Candidates, name: str) -> bool:
-    if words.tier(name, (*words.QUANTITY, *words.CUSTOMER, ".*(?:id|code|number|no)")) is not None:
-        return False
-    written = columns.ids(name)
-    unnamed = re.fullmatch(r"column_\d+", name)
-    return bool(unnamed) or written.str.contains(r"\d[.,]\d\d\b|\p{Sc}").any()
 
 
 def _check_is_not_a_count(columns: Candidates, amount: str, prices: list[str]) -> None:

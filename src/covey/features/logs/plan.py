@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-import polars as pl
-
 from covey.errors import ColumnError, OptionError
 from covey.features.logs.currencies import check_one_currency
 from covey.features.logs.entries import Reading
 from covey.features.logs.options import Extras, LogOptions, LogRoles
 from covey.features.logs.rfm import Period
-from covey.features.logs.tally import Facts
+from covey.features.logs.tally import Facts, constant_columns, customer_details
 from covey.tables import Table
 from covey.tables.cells import as_ids
 from covey.tables.parts import Block
@@ -57,7 +55,7 @@ class Plan:
         as_of = self.options.as_of_date or self._day_after(days)
         if as_of < days[0]:
             raise OptionError(f"--as-of {as_of} is before the log begins, on {days[0]}.")
-        end = min(as_of, days[-1] + dt.timedelta(1)) if days[-1] < as_of else as_of
+        end = days[-1] + dt.timedelta(1) if days[-1] < as_of else as_of
         hold_out = min(HOLD_OUT_DAYS, (end - days[0]).days // 3)
         testable = self.extras.backtest and hold_out >= _LEAST_HOLD_OUT
         cut_off = end - dt.timedelta(hold_out) if testable else None
@@ -86,11 +84,6 @@ class Plan:
             return ()
         sample = self.table.sample
         ids = as_ids(sample[self.roles.customer])
-        known = ids.is_not_null() & ~ids.is_in(self.roles.guest_ids)
-        values = {
-            str(at): sample[name].cast(pl.String).str.strip_chars().replace("", None)
-            for at, name in enumerate(names)
-        }
-        rows = pl.DataFrame({"customer": ids, **values}).filter(known)
-        varied = rows.group_by("customer").agg(pl.all().min() != pl.all().max())
-        return tuple(name for at, name in enumerate(names) if not varied[str(at)].any())
+        known = ~ids.is_in(self.roles.guest_ids).fill_null(True)
+        details = customer_details(ids.filter(known), sample[names].filter(known))
+        return tuple(column.name for column in constant_columns(details))

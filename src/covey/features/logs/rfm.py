@@ -89,10 +89,10 @@ def _earlier(entries: pl.DataFrame, period: Period, cut_off: dt.date) -> pl.Data
 
 
 def _finished(customers: pl.DataFrame) -> pl.DataFrame:
-    # NumPy divides. Polars would multiply by the reciprocal, and miss the nearest float.
-    monetary = customers["amount"].cast(pl.Float64).to_numpy() / MILLIONTHS
-    return customers.drop("amount", "rows").with_columns(
-        pl.col("customer").cast(pl.String), monetary=monetary
+    # Polars divides by multiplying with the reciprocal, which can miss the nearest float.
+    monetary = (_AMOUNT.cast(pl.Float64) / MILLIONTHS).round(6)
+    return customers.with_columns(pl.col("customer").cast(pl.String), monetary=monetary).drop(
+        "amount", "rows"
     )
 
 
@@ -104,7 +104,10 @@ def _count_totals_once(entries: pl.DataFrame) -> tuple[pl.DataFrame, tuple[int, 
     )
     single = single.with_columns(amount="once").select(entries.columns)
     (rows, amount), (kept_rows, kept_amount) = _sums(repeated), _sums(single)
-    return pl.concat([lines, single]), (rows - kept_rows, amount - kept_amount)
+    return pl.concat([lines, single], how="vertical_relaxed"), (
+        rows - kept_rows,
+        amount - kept_amount,
+    )
 
 
 def _with_one_spelling(ledger: Ledger) -> Ledger:

@@ -1,6 +1,8 @@
 """The columns that say whether a row is a sale, a cancellation or a refund."""
 
+import re
 from dataclasses import replace
+from enum import IntEnum
 
 import polars as pl
 
@@ -9,11 +11,36 @@ from covey.errors import ColumnError
 from covey.features.logs import vocabulary as words
 from covey.features.logs.candidates import Candidates
 from covey.features.logs.options import LogOptions, LogRoles
-from covey.features.logs.vocabulary import Status
-from covey.tables import name_key
-from covey.tables.cells import is_missing
+from covey.tables import name_key, name_words
+from covey.tables.cells import present
 
-_NO = {"0", "0.0", "false", "f", "no", "n", "nein", "non"}
+
+class Status(IntEnum):
+    SOLD = 0
+    REFUNDED = 1  # The row records a sale, all of which was later paid back
+    REFUND = 2  # The row records money going back
+    CANCELLED = 3
+
+
+_STATUS_WORDS = {
+    Status.CANCELLED: (
+        r"\b(?:cancell?ed|cancel|void(?:ed)?|fail(?:ed|ure)?|declined|denied|rejected|storniert|storno"
+        r"|abgebrochen|fehlgeschlagen|annulee?|echouee?|echec|cancelad[oa]|anulad[oa]|fallid[oa]"
+        r"|rechazad[oa]|recusad[oa]|falhou|annullat[oa]|fallito|geannuleerd|mislukt|anulowane|iptal"
+        r"|huy|that bai|отменен)\b|キャンセル|取消|取り消し|失敗|失败|취소|^cancellation$"
+    ),
+    Status.REFUND: (
+        r"^(?:(?:partial |sales )?(?:refund|return)|cr|credit(?: note| memo)?|chargeback"
+        r"|gutschrift|retoure|(?:ruck)?erstattung|avoir|remboursement|devolucion|devolucao"
+        r"|reembolso|estorno|返品|返金)$"
+    ),
+    Status.REFUNDED: r"^(?:wc |fully )?(?:refunded|(?:ruck)?erstattet|remboursee?|reembolsad[oa])$",
+}
+_NOT_YET = r"\b(?:not|non|no|nicht|partial(?:ly)?|request(?:ed)?)\b"
+_SOLD = (
+    r"complete|paid|succe|deliver|shipped|\bsale|purchase|invoice|charge|pagad|entregad|pago|livre"
+)
+_NO = {"", "0", "0.0", "false", "f", "no", "n", "nein", "non"}
 _DEBIT, _CREDIT = {"debit", "dr", "d"}, {"credit", "cr", "c"}
 
 
@@ -28,39 +55,53 @@ def with_statuses(roles: LogRoles, columns: Candidates, options: LogOptions) -> 
     spend = roles.amount or roles.quantity or roles.price
     if not names or spend is None or roles.refund or (columns.numbers(spend) < 0).any():
         return roles
-    if any(read_statuses(columns.sample[name], [Status.REFUNDED]).any() for name in names):
+    if Status.REFUNDED.value in row_statuses(columns.sample, roles):
         choice = "Counted orders marked as refunded with no spend"
         columns.decisions.append(Decision(choice, "no column gives the sum paid back", "--refund"))
     return replace(roles, refunded_is_zero=True)
 
 
-def read_statuses(column: pl.Series, wanted: list[Status]) -> pl.Series:
-    """For each row, whether this column gives it one of the wanted statuses."""
+def row_statuses(frame: pl.DataFrame, roles: LogRoles) -> pl.Series:
+    """Each row's gravest status."""
+    told = {name: _read(frame[name]) for name in roles.status}
+    return pl.DataFrame(told).max_horizontal() if told else _all_sold(frame.height)
+
+
+def _all_sold(rows: int) -> pl.Series:
+    return pl.repeat(Status.SOLD.value, rows, dtype=pl.UInt8, eager=True)
+
+
+def _read(column: pl.Series) -> pl.Series:
     text = column.cast(pl.String)
-    levels = [level for level in text.unique().drop_nulls() if not is_missing(level.strip())]
-    chosen = [level for level in levels if _meaning(column.name, level) in wanted]
-    return text.is_in(chosen).fill_null(False)
+    levels = present(written := text.unique().drop_nulls()).fill_null("")
+    if words.is_called(column.name, words.CANCELLED_FLAG, "cancell?edat"):
+        meanings = [Status.SOLD if level.lower() in _NO else Status.CANCELLED for level in levels]
+    else:
+        meanings = [_meaning(level) for level in levels]
+    if not any(meanings):
+        return _all_sold(len(text))
+    return text.replace_strict(written, list(map(int, meanings)), default=0, return_dtype=pl.UInt8)
 
 
-def _meaning(column: str, level: str) -> Status:
-    if words.is_called(column, f"{words.CANCELLED_FLAG}|cancell?edat"):
-        return Status.SOLD if level.strip().lower() in _NO else Status.CANCELLED
-    return (
-        Status.REFUND
-        if name_key(level) in ("credit", "cr") and _is_type(column)
-        else words.status_of(level)
-    )
+def _meaning(level: str) -> Status:
+    spoken = " ".join(name_words(level))
+    for status, pattern in _STATUS_WORDS.items():
+        if re.search(pattern, spoken):
+            negated = status is Status.CANCELLED and re.search(_NOT_YET, spoken)
+            return Status.SOLD if negated else status
+    return Status.SOLD
 
 
-def _is_type(column: str) -> bool:
-    return not words.is_called(column, words.STATUS)
+def _reads_as_status(level: str) -> bool:
+    if name_key(level) in _CREDIT:  # As likely a kind of card
+        return False
+    return _meaning(level) is not Status.SOLD or bool(re.search(_SOLD, level.lower()))
 
 
 def _find(columns: Candidates) -> list[str]:
     def borne_out(name: str) -> bool:
         levels = columns.levels(name)
-        pays_by = words.is_called(name, "payment.*") and "credit" in map(name_key, levels)
-        return len(levels) < 30 and any(map(words.reads_as_status, levels)) and not pays_by
+        return len(levels) < 30 and any(map(_reads_as_status, levels))
 
     sure = columns.called(f"{words.STATUS}|{words.CANCELLED_FLAG}")
     # Elsewhere than in Shopify's export, this may be the day that a subscription ended.

@@ -80,6 +80,8 @@ class Ledger:
     def joined(cls, ledgers: list["Ledger"]) -> "Ledger":
         details = [ledger.details for ledger in ledgers if ledger.details is not None]
         entries = pl.concat([ledger.entries for ledger in ledgers], how="vertical_relaxed")
+        if sum_type(float(entries["amount"].cast(pl.Float64).abs().sum())) == pl.Int128:
+            entries = entries.cast({"amount": pl.Int128})
         return cls(entries, pl.concat(details, how="vertical_relaxed") if details else None)
 
     def compacted(self) -> "Ledger":
@@ -95,10 +97,28 @@ class Ledger:
         return [Ledger(*pair) for pair in zip(_split(self.entries, count), details, strict=True)]
 
 
+def sum_type(millionths: float) -> type[pl.DataType]:
+    """The fastest type in which amounts of this combined size can be added up."""
+    return pl.Int64 if millionths < 2**62 else pl.Int128
+
+
+def customer_details(customers: pl.Series, others: pl.DataFrame) -> pl.DataFrame:
+    text = others.select(pl.all().cast(pl.String).str.strip_chars().replace("", None))
+    ends = [column.alias(f"{end} {column.name}") for end in ("least", "most") for column in text]
+    return extremes(pl.DataFrame([customers.alias("customer"), *ends]).drop_nulls("customer"))
+
+
 def extremes(details: pl.DataFrame) -> pl.DataFrame:
     """One row for each customer. A column is constant where its least value is also its most."""
     least, most = pl.col("^least .*$"), pl.col("^most .*$")
     return details.group_by("customer").agg(least.min(), most.max())
+
+
+def constant_columns(details: pl.DataFrame) -> list[pl.Series]:
+    """The columns that have one value, or none, for each customer."""
+    names = [name.removeprefix("least ") for name in details.columns if name.startswith("least ")]
+    ends = {name: (details[f"least {name}"], details[f"most {name}"]) for name in names}
+    return [least.alias(name) for name, (least, most) in ends.items() if (least == most).all()]
 
 
 def _split(frame: pl.DataFrame, count: int) -> list[pl.DataFrame]:

@@ -1,12 +1,14 @@
-"""What exports call their columns and statuses, in a dozen languages.
+"""What exports call their columns, in a dozen languages.
 
 Names are matched whole, after folding and with their spaces removed. Each role has tiers of
 patterns, the surest first; two columns in one tier are equally good.
 """
 
 import re
-from enum import IntEnum
+from collections.abc import Iterable
 from functools import lru_cache
+
+import polars as pl
 
 from covey.tables.names import name_key, name_words
 from covey.tables.numbers import CURRENCY_CODES
@@ -34,7 +36,7 @@ _ACCOUNT = (
     "(?:account|acct|konto|compte|cuenta|conta|contact|card|cardholder|person|player|visitor)"
 )
 _ORDER = (
-    "(?:order|salesorder|purchase|bestell(?:ung|ungs)?|auftrags?|commande|pedido|orden|compra"
+    "(?:order|salesorder|bestell(?:ung|ungs)?|auftrags?|commande|pedido|orden"
     "|encomenda|ordine|bestelling|zamowienia|siparis|pesanan|donhang|don|注文|受注|订单|주문|заказа?)"
 )
 _INVOICE = (
@@ -42,18 +44,18 @@ _INVOICE = (
     "|fattura|factuur|notafiscal|hoadon|hd|伝票|請求書?|发票)"
 )
 _PAYMENT = (
-    "(?:transaction|trans|txn|trx|tx|payment|charge|sales?|donation|transaktions?|buchungs?|vente"
-    "|achat|kauf|venta|venda|transaccion|transacao|giaodich|mua(?:hang)?|ban|取引|購入|購買|売上|販売"
-    "|交易|购买|거래|구매)"
+    "(?:purchase|compra|transaction|trans|txn|trx|tx|charge|sales?|donation|transaktions?"
+    "|buchungs?|vente|achat|kauf|venta|venda|transaccion|transacao|giaodich|mua(?:hang)?|ban"
+    "|取引|購入|購買|売上|販売|交易|购买|거래|구매)"
 )
-_SALE = f"(?:{_ORDER}|{_INVOICE}|{_PAYMENT})"
+_SALE = f"(?:{_ORDER}|{_INVOICE}|{_PAYMENT}|payment)"
 _DATE = (
     "(?:date|datetime|dt|day|time|timestamp|ts|datum|zeitpunkt|fecha|data|tarihi?|tanggal|ngay"
     "|thoigian|日付|日時|日|年月日|日期|时间|일자|일시|날짜|일|дата)"
 )
 _TOTAL = "(?:total|totale|totaal|gesamt|summe|toplam|tong(?:cong)?|合計|総額|合计|합계)"
 _AMOUNT = (
-    "(?:amount|amt|sum|revenue|sales|spend|spent|spending|turnover|value|betrag|umsatz|wert|montant"
+    "(?:amount|amt|sum|revenue|sales|spend|spent|spending|turnover|betrag|umsatz|wert|montant"
     "|importe|importo|monto|valor|ventas?|vendas?|bedrag|omzet|kwota|wartosc|tutar|chiffredaffaires"
     "|thanhtien|sotien|tien|doanhthu|giatri|金額|売上高?|金额|销售额|금액|매출액?|сумма)"
 )
@@ -75,9 +77,10 @@ def _both(first: str, second: str) -> str:
     return f"(?:{first}{_OF}{second}|{second}{_OF}{first})"
 
 
-_MONEY = f"(?:{_TOTAL}|{_AMOUNT}|{_both(_TOTAL, f'(?:{_AMOUNT}|{_PRICE}|cost|paid)')})"
+_SUMMED = _both(_TOTAL, f"(?:{_AMOUNT}|{_PRICE}|value|paid)")
+_MONEY = f"(?:{_TOTAL}|{_AMOUNT}|value|{_SUMMED})"
 _LINE = "(?:line|lineitem|item|row|extended|ext|positions?|ligne|linea)"
-WHOLE_ORDER = f"grandtotal|{_both(_SALE, _MONEY)}|total{_SALE}{_AMOUNT}"
+WHOLE_ORDER = f"grandtotal|(?:total)?{_both(f'(?:{_ORDER}|{_INVOICE})', _MONEY)}"
 ONE_LINE = f"{_both(_LINE, _MONEY)}|(?:line|extended|ext){_PRICE}|thanhtien"
 
 CUSTOMER = (
@@ -93,10 +96,11 @@ CUSTOMER = (
 DATE = (
     _both(_ORDER, _DATE)
     + "|order(?:ed|placed|created|purchase)(?:at|on|date|timestamp)|ngaydat(?:hang)?",
-    _both(f"(?:{_INVOICE}|{_PAYMENT})", _DATE) + "|purchased(?:at|on)|(?:date|tdat)",
+    _both(f"(?:{_INVOICE}|{_PAYMENT})", _DATE) + "|purchased(?:at|on)",
+    "date|datum|fecha|data|ngay|日付|日期",
     f"{_DATE}|created(?:at|on|date)?|datecreated|creationdate|placed(?:at|on)|erstelltam|ngaytao",
-    "paid(?:at|on|date)|datepaid|processedat|post(?:ed|ing)?date|eventtime|buchungstag",
-    f".*{_DATE}.*",
+    "paid(?:at|on|date)|datepaid|paymentdate|processedat|post(?:ed|ing)?date|eventtime|buchungstag",
+    ".*(?:date|datum|fecha|timestamp|日).*|(?:data|ngay).*",
 )
 # Dates in a customer's life, or an order's later life. They are no purchase dates.
 OTHER_DATE = (
@@ -107,15 +111,15 @@ ORDER = (
     _both(_ORDER, _ID) + f"|order{_NAME}",
     _ORDER,
     f"{_both(_INVOICE, _ID)}|{_INVOICE}",
-    f"{_both(_PAYMENT, _ID)}|transaction",
+    f"{_both(_PAYMENT, _ID)}|transaction|payment{_ID}",
 )
 AMOUNT = (
     f"(?:{ONE_LINE})",
-    f"{_TOTAL}|{_both(_TOTAL, f'(?:{_AMOUNT}|{_PRICE}|paid)')}|{WHOLE_ORDER}|(?!value$){_AMOUNT}",
+    f"{_TOTAL}|{_SUMMED}|grandtotal|(?:total)?{_both(_SALE, _MONEY)}|{_AMOUNT}",
     f"{_both(_NET, _MONEY)}|{_both(_GROSS, _MONEY)}|{_both('(?:paid|charged|billed)', _AMOUNT)}"
     f"|{_both(_SALE, _PRICE)}|支払金?額|결제금액",
     f"value|gross|paid|payment|charge|debit|monetary|money|gmv|{_TOTAL}cost|(?:converted|base){_AMOUNT}",
-    f"subtotal|zwischensumme|小計|net|.*{_AMOUNT}|(?:amount|total|revenue).*",
+    f"subtotal|zwischensumme|小計|net|.*(?:{_AMOUNT}|value)|(?:amount|total|revenue).*",
 )
 # Money, or a count, that is not what the customer spent.
 NOT_SPEND = (
@@ -124,7 +128,6 @@ NOT_SPEND = (
     "|weight|points|rating|score|lifetime|orders|age$|percent|rate$|latitude|longitude|duration"
     "|送料|消費税|割引).*"
 )
-TAXED = f".*(?:{_GROSS}|{_NET})"
 QUANTITY = (
     "(?:order|item|lineitem|product|total)?(?:quantity|qty|units|menge|anzahl|stuckzahl|quantite|qte"
     "|cantidad|unidades|quantidade|qtde?|quantita|aantal|ilosc|adet|soluong|sl|数量|個数|수량"
@@ -147,7 +150,7 @@ _SETTLING = "financial|post|zahlungs|paiement|pago|pagamento|thanhtoan"
 STATUS = f"{_STATUS}|{_both(f'(?:{_SALE}|{_SETTLING})', _STATUS)}"
 # These may as well be a place or a kind of product, so their values must bear them out.
 PERHAPS_STATUS = (
-    f"(?:{_SALE}|document|entry|record|event|fulfill?ment|delivery|shipping)?"
+    f"(?:{_ORDER}|{_INVOICE}|{_PAYMENT}|document|entry|record|event|fulfill?ment|delivery)?"
     f"(?:state|estado|etat|type|typ|art|tipo|kind|result|outcome|区分|{_STATUS})(?:{_OF}{_SALE})?"
 )
 CANCELLED_FLAG = "(?:is)?(?:cancell?ed|void(?:ed)?|storniert|storno)(?:flag)?"
@@ -157,63 +160,30 @@ CURRENCY = (
 )
 
 
-class Status(IntEnum):
-    SOLD = 0
-    CANCELLED = 1
-    REFUND = 2  # The row records money going back
-    REFUNDED = 3  # The row records a sale, all of which was later paid back
+def called(names: Iterable[str], *patterns: str) -> list[str]:
+    """The names that match any of the patterns."""
+    names = tuple(names)
+    # Polars compiles patterns of this size many times faster than `re` does.
+    found = _keys(names).str.contains(f"^(?:{'|'.join(patterns)})$").to_list()
+    return [name for at, name in enumerate(names) if found[2 * at] or found[2 * at + 1]]
 
 
-_STATUS_WORDS = {
-    Status.CANCELLED: (
-        r"\b(?:cancell?ed|cancel|void(?:ed)?|fail(?:ed|ure)?|declined|denied|rejected|storniert|storno"
-        r"|abgebrochen|fehlgeschlagen|annulee?|echouee?|echec|cancelad[oa]|anulad[oa]|fallid[oa]"
-        r"|rechazad[oa]|recusad[oa]|falhou|annullat[oa]|fallito|geannuleerd|mislukt|anulowane|iptal"
-        r"|huy|that bai|отменен)\b|キャンセル|取消|取り消し|失敗|失败|취소|^cancellation$"
-    ),
-    Status.REFUND: (
-        r"^(?:(?:partial |sales )?(?:refund|return)|credit (?:note|memo)|chargeback|gutschrift"
-        r"|retoure|(?:ruck)?erstattung|avoir|remboursement|devolucion|devolucao|reembolso|estorno|返品|返金)$"
-    ),
-    Status.REFUNDED: r"^(?:wc |fully )?(?:refunded|(?:ruck)?erstattet|remboursee?|reembolsad[oa])$",
-}
-_NOT_YET = r"\b(?:not|non|no|nicht|partial(?:ly)?|request(?:ed)?)\b"
-_SOLD = (
-    r"complete|paid|succe|deliver|shipped|\bsale|purchase|invoice|charge|pagad|entregad|pago|livre"
-)
+def is_called(name: str, *patterns: str) -> bool:
+    return bool(called([name], *patterns))
 
 
 def base_key(name: str) -> str:
     """A name without its unit or remark: 'Amount (EUR)' and 'amount_eur' are both 'amount'."""
-    key = name_key(re.sub(r"(?<=.)[(\[（].*[)\]）]|\.\d+$", "", name))
-    return _compiled(f"(?<=..)(?:in)?(?:{_CODE}|utc|gmt)$|^{_CODE}(?=..)").sub("", key)
-
-
-def is_called(name: str, pattern: str) -> bool:
-    return any(_compiled(pattern).fullmatch(key) for key in (name_key(name), base_key(name)))
-
-
-def tier(name: str, tiers: tuple[str, ...]) -> int | None:
-    return next((rank for rank, pattern in enumerate(tiers) if is_called(name, pattern)), None)
+    key = name_key(re.sub(r"(?<=.)[(\[（].*[)\]）]", "", name))
+    return re.sub(f"(?<=....)(?:in)?(?:{_CODE}|utc|gmt)$", "", key)
 
 
 def in_cents(name: str) -> bool:
     return bool({"cent", "cents", "pence", "centavos", "centimes"} & set(name_words(name)))
 
 
-def status_of(value: str) -> Status:
-    words = " ".join(name_words(value))
-    for status, pattern in _STATUS_WORDS.items():
-        if re.search(pattern, words):
-            negated = status is Status.CANCELLED and re.search(_NOT_YET, words)
-            return Status.SOLD if negated else status
-    return Status.SOLD
-
-
-def reads_as_status(value: str) -> bool:
-    return status_of(value) is not Status.SOLD or bool(re.search(_SOLD, value.lower()))
-
-
-@lru_cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern)
+@lru_cache(maxsize=64)
+def _keys(names: tuple[str, ...]) -> pl.Series:
+    return pl.Series(
+        [key for name in names for key in (name_key(name), base_key(name))], dtype=pl.String
+    )

@@ -1,0 +1,69 @@
+"""The ids of customers and orders, in the form that groups fastest."""
+
+import polars as pl
+
+from covey.errors import ColumnError
+from covey.features.logs.options import LogRoles
+from covey.tables.cells import as_ids
+from covey.tables.names import quoted
+from covey.tables.parts import Block
+
+_NOBODY = ["guest", "anonymous", "walk-in", "walk in", "walk-in customer", "gast", "khách lẻ"]
+
+
+def customer_keys(column: pl.Series, roles: LogRoles, block: Block) -> pl.Series:
+    """Whole numbers where that loses nothing, because they group twice as fast. Else text."""
+    if (numbers := _whole_numbers(column)) is None:
+        distinct = column.unique().drop_nulls()
+        ids = as_ids(distinct)
+        ids = ids.set(ids.str.to_lowercase().is_in(_NOBODY).fill_null(False), None)
+        _check_not_rounded(ids, block)
+        tidy = (
+            column if ids.equals(distinct) else column.replace_strict(distinct, ids, default=None)
+        )
+        if (numbers := _whole_numbers(tidy)) is None:
+            numbers = tidy
+    if roles.guest_ids:
+        return numbers.set(numbers.cast(pl.String).is_in(roles.guest_ids).fill_null(False), None)
+    return numbers
+
+
+def _whole_numbers(column: pl.Series) -> pl.Series | None:
+    if column.dtype != pl.String and not column.dtype.is_numeric():
+        return None
+    if column.head(1).cast(pl.Int64, strict=False).null_count() > column.head(1).null_count():
+        return None
+    numbers = column.cast(pl.Int64, strict=False)
+    if numbers.null_count() > column.null_count():
+        return None
+    if column.dtype != pl.String:
+        return numbers if column.dtype.is_integer() or (numbers == column).all() else None
+    # Signs and zeros sort before 1. An id that begins with one would lose it.
+    return numbers if ((column >= "1") | (column == "0")).all() else None
+
+
+def _check_not_rounded(ids: pl.Series, block: Block) -> None:
+    rounded = ids.filter(ids.str.contains(r"^\d[.,]\d{1,5}E\+\d\d$"))
+    if len(rounded):
+        raise ColumnError(
+            f"The customer on {block.locate(ids.name, rounded[0])} is {quoted(rounded[0])}: a "
+            "spreadsheet has rounded the ids, so different customers now share one. Use the "
+            "original export, or name another column with --customer."
+        )
+
+
+def order_keys(column: pl.Series, block_number: int) -> pl.Series:
+    """A 64-bit key, which only has to tell one customer's orders apart. Each blank differs."""
+    keys = _whole_numbers(column)
+    if keys is None:
+        ids = column if _is_tidy(column) else as_ids(column)
+        hashes = ids.hash().reinterpret(signed=True)
+        keys = ids.cast(pl.Int64, strict=False).fill_null(hashes).set(ids.is_null(), None)
+    if keys.has_nulls():
+        return keys.fill_null(pl.int_range(len(keys), eager=True) - ((block_number + 1) << 40))
+    return keys
+
+
+def _is_tidy(ids: pl.Series) -> bool:
+    """A quick way to tell that no id is padded, missing in words or a float."""
+    return ids.dtype == pl.String and ids.str.contains(r"^[!-~][^.]*[1-9]0*$").all()
