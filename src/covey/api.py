@@ -11,11 +11,12 @@ from typing import Any
 import polars as pl
 
 from covey.arrays import Ints
+from covey.segmentation.findings import Description
 from covey.segmentation.finishing import finish
 from covey.segmentation.fresh import segment_source
 from covey.segmentation.measuring import measure_log
 from covey.segmentation.options import check_options
-from covey.segmentation.placement import Placement
+from covey.segmentation.placement import Placement, describe
 from covey.segmentation.result import Segmentation
 from covey.segmentation.reuse import assign_source
 from covey.segmentation.summary import profile_table, summarise
@@ -52,9 +53,13 @@ class Result:
         return self._placement.means()
 
     @cached_property
+    def _description(self) -> Description:
+        return describe(self._placement)
+
+    @cached_property
     def segmentation(self) -> Segmentation:
         """The finished value from which every output is drawn."""
-        return finish(self._placement)
+        return finish(self._placement, self._description)
 
     @property
     def assignments(self) -> pl.DataFrame:
@@ -64,7 +69,7 @@ class Result:
     @cached_property
     def profile(self) -> pl.DataFrame:
         """One row for each segment."""
-        return profile_table(self.segmentation)
+        return profile_table(self._description)
 
     @cached_property
     def summary(self) -> dict[str, Any]:

@@ -58,6 +58,8 @@ def choose_columns(table: Table, options: ColumnOptions) -> Columns:
         if name in held_out:
             raise OptionError(f"{name!r} is in both --columns and {held_out[name]}. Drop one.")
     frame = table.collect()
+    if frame.height == 1:
+        raise ColumnError("There is only one row, so there is nothing to segment. Give more rows.")
     roles = [_role(table, column, options) for column in frame]
     candidates = [role for role in roles if role.column not in held_out]
     features = _requested(candidates, options.columns, frame) or _usable(candidates)

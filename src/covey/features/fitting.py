@@ -14,7 +14,7 @@ from covey.features import taming
 from covey.features.matrix import ArrayArithmetic, floats, uncapped
 from covey.features.preparation import CategoryFeature, NumberFeature, Preparation
 from covey.features.roles import Role
-from covey.features.values import as_days, commonest_levels
+from covey.features.values import as_days, as_numbers, commonest_levels
 
 _MOST_LEVELS = 50
 _FEWEST_LEVELS = 5
@@ -69,7 +69,7 @@ def fit_customers(rfm: pl.DataFrame, *, scale: bool = True) -> Fitted:
 
 def _numeric(column: pl.Series, role: Role, scale: bool) -> _Column:
     latest = cast(date, column.max()) if role.kind == "date" else None
-    numbers = floats(as_days(column, latest) if latest else column)
+    numbers = floats(as_days(column, latest) if latest else as_numbers(column))
     ordered = _ordered(numbers)
     flag = bool(np.count_nonzero(np.diff(ordered)) == 1)
     roots = taming.roots_needed(ordered) if scale and not flag else 0

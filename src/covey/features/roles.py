@@ -27,6 +27,8 @@ class Role:
 def find_role(column: pl.Series) -> Role:
     values = column.drop_nulls()
     count = values.n_unique()
+    if values.dtype == pl.String and count <= _FEW:
+        count = values.unique().str.to_lowercase().n_unique()
     kind, reason = _judge(values, count)
     guessed = kind == "number" and _pattern_of_ids(values, count)
     if guessed:

@@ -1,11 +1,14 @@
 """A table's features in one plain form: finite numbers, days and level names, or null."""
 
 from datetime import date
+from typing import cast
 
 import polars as pl
 
 from covey.errors import ColumnError
 from covey.features.preparation import CategoryFeature, Feature, Preparation
+
+_LARGEST = 1e100  # Squares of larger numbers may overflow. They are placeholders, in practice.
 
 
 def feature_values(frame: pl.DataFrame, preparation: Preparation) -> pl.DataFrame:
@@ -20,6 +23,10 @@ def _values(column: pl.Series, feature: Feature) -> pl.Series:
 
 
 def as_numbers(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float() and abs(cast(float, column.sum())) > _LARGEST:
+        return _fitting(
+            column, column.set(column.abs() > _LARGEST, None), f"a number under {_LARGEST:g}"
+        )
     if column.dtype.is_numeric():
         return column
     numbers = column.cast(pl.Int64 if column.dtype == pl.Boolean else pl.String)
@@ -37,7 +44,7 @@ def _fitting(column: pl.Series, parsed: pl.Series, expected: str) -> pl.Series:
     misfits = (column.is_not_null() & ~parsed.to_physical().is_finite().fill_null(False)).arg_true()
     if len(misfits):
         raise ColumnError(
-            f"The model needs {expected} in {column.name!r}, but row {misfits[0] + 1:,} holds "
+            f"The feature {column.name!r} needs {expected}, but row {misfits[0] + 1:,} holds "
             f"{str(column[misfits[0]])!r}. Correct that cell, or leave it empty."
         )
     return parsed

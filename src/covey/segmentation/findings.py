@@ -64,7 +64,15 @@ class Segment:
     rule: SimpleRule | None
     typical: tuple[dict[str, float | str | None], ...]  # A few members' features, without ids
     stability: float | None
-    silhouette: float | None
+    silhouette: float | None = None
+
+
+@dataclass(frozen=True)
+class Description:
+    """Who the segments are. It needs no distances, so it is much quicker than a whole result."""
+
+    overall: Profile
+    segments: tuple[Segment, ...]
 
 
 @dataclass(frozen=True)

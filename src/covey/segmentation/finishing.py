@@ -13,19 +13,16 @@ from covey.segmentation.assignments import assignments_table
 from covey.segmentation.backtest import run_backtest
 from covey.segmentation.comparison import compare
 from covey.segmentation.drift import far_rows, measure_drift
-from covey.segmentation.findings import Segment
+from covey.segmentation.findings import Description
 from covey.segmentation.members import Members
 from covey.segmentation.movers import find_movers
-from covey.segmentation.phrases import Phrases
-from covey.segmentation.placement import Placement, Portrait, portray
+from covey.segmentation.placement import Placement
 from covey.segmentation.population import CustomerRows
-from covey.segmentation.profiles import typical_members
 from covey.segmentation.result import Segmentation
-from covey.segmentation.simple_rules import simple_rules
 
 
-def finish(placement: Placement) -> Segmentation:
-    result = _described(placement)
+def finish(placement: Placement, described: Description) -> Segmentation:
+    result = _with_rows(placement, described)
     population, members = placement.population, placement.members
     if (known := population.known_groups()) is not None:
         result = replace(result, compare=compare(members, known))
@@ -45,17 +42,19 @@ def _noting(result: Segmentation, decisions: list[Decision]) -> Segmentation:
     return replace(result, decisions=(*result.decisions, *decisions))
 
 
-def _described(placement: Placement) -> Segmentation:
-    announce("Describing the segments")
+def _with_rows(placement: Placement, described: Description) -> Segmentation:
     members, grouping = placement.members, placement.grouping
-    portrait = placement.portrait or portray(placement.population, members)
     fit = grouping.fit if grouping else _fit(members)
     outliers = grouping.outliers if grouping else far_rows(placement.model, members.values)
+    segments = tuple(
+        replace(segment, silhouette=float(fit[rows].mean())) if len(rows) else segment
+        for segment, rows in zip(described.segments, members.rows, strict=True)
+    )
     return Segmentation(
         model=placement.model,
         request=placement.request,
-        segments=_segments(placement, portrait, fit),
-        overall=portrait.overall,
+        segments=segments,
+        overall=described.overall,
         assignments=assignments_table(placement, fit, outliers),
         features=members.values,
         prepared=members.prepared,
@@ -71,6 +70,7 @@ def _described(placement: Placement) -> Segmentation:
 
 def _fit(members: Members) -> Floats:
     """Each row's silhouette, among the segments that have rows."""
+    announce("Measuring how well each row fits")
     kept = members.positions >= 0
     fit = np.where(kept, 0.0, np.nan)
     if np.count_nonzero(members.sizes) > 1:
@@ -78,26 +78,6 @@ def _fit(members: Members) -> Floats:
         X = members.prepared if kept.all() else members.prepared[kept]
         fit[kept] = estimate_silhouettes(X, labels)
     return fit
-
-
-def _segments(placement: Placement, portrait: Portrait, fit: Floats) -> tuple[Segment, ...]:
-    model, members = placement.model, placement.members
-    rules = simple_rules(members, Phrases(model.preparation, customers=model.log is not None))
-    return tuple(
-        Segment(
-            number=saved.segment,
-            name=saved.name,
-            colour=saved.colour,
-            description=portrait.captions[i].description,
-            action=saved.action,
-            profile=portrait.profiles[i],
-            rule=rules[i],
-            typical=typical_members(members, i),
-            stability=saved.stability,
-            silhouette=float(fit[members.rows[i]].mean()) if members.sizes[i] else None,
-        )
-        for i, saved in enumerate(model.segments)
-    )
 
 
 def _with_log(result: Segmentation, rows: CustomerRows) -> Segmentation:

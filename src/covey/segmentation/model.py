@@ -28,6 +28,7 @@ class LogReading:
         str, str | bool | tuple[str, ...]
     ]  # The options that read it: {"customer": "CustomerID", ...}
     window: int  # The days over which frequency and spend were measured
+    covered: int  # The days from the first to the last date within them
     as_of: date
 
 

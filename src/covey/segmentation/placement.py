@@ -10,15 +10,17 @@ from covey.arrays import Ints
 from covey.decisions import Decision
 from covey.evaluation.findings import Grouping
 from covey.features.matrix import floats
+from covey.progress import announce
 from covey.segmentation.customer_names import find_rhythm, name_customer_segments
 from covey.segmentation.distinct import Caption
-from covey.segmentation.findings import Profile
+from covey.segmentation.findings import Description, Profile, Segment
 from covey.segmentation.members import Members
 from covey.segmentation.model import Model
 from covey.segmentation.phrases import Phrases
 from covey.segmentation.population import CustomerRows, Population
-from covey.segmentation.profiles import profile_segments
+from covey.segmentation.profiles import profile_segments, typical_members
 from covey.segmentation.result import Request
+from covey.segmentation.simple_rules import simple_rules
 from covey.segmentation.table_names import name_table_segments
 
 
@@ -57,6 +59,28 @@ class Placement:
         return pl.DataFrame(names | {"size": self.members.sizes} | means, nan_to_null=True)
 
 
+def describe(placement: Placement) -> Description:
+    announce("Describing the segments")
+    model, members = placement.model, placement.members
+    portrait = placement.portrait or portray(placement.population, members)
+    rules = simple_rules(members, Phrases(model.preparation, customers=model.log is not None))
+    segments = (
+        Segment(
+            number=saved.segment,
+            name=saved.name,
+            colour=saved.colour,
+            description=portrait.captions[i].description,
+            action=saved.action,
+            profile=portrait.profiles[i],
+            rule=rules[i],
+            typical=typical_members(members, i),
+            stability=saved.stability,
+        )
+        for i, saved in enumerate(model.segments)
+    )
+    return Description(portrait.overall, tuple(segments))
+
+
 def portray(population: Population, members: Members) -> Portrait:
     if not isinstance(population, CustomerRows):
         overall, profiles = profile_segments(members, spend=None)
@@ -65,6 +89,6 @@ def portray(population: Population, members: Members) -> Portrait:
     spend = "monetary" if "monetary" in members.values.columns else None
     overall, profiles = profile_segments(members, spend=spend)
     tenures = floats(population.customers.tenure)
-    rhythm = find_rhythm(members.values, tenures, population.reading.window)
+    rhythm = find_rhythm(members.values, tenures, population.reading.covered)
     captions = name_customer_segments(members, overall, profiles, rhythm)
     return Portrait(overall, profiles, captions, (rhythm.decision,))

@@ -114,6 +114,7 @@ def customer_rows(
             f"--compare needs one value for each customer, but {wanted.compare!r} is no such "
             "column. Name one that stays the same through a customer's rows."
         )
-    reading = LogReading(saved, customers.days, customers.as_of)
+    covered = (customers.last_date - customers.first_date).days + 1
+    reading = LogReading(saved, customers.days, covered, customers.as_of)
     decisions = (*table.decisions, *customers.decisions)
     return CustomerRows(customers, reading, constants, wanted.compare, decisions, table.paths)

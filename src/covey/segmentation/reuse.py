@@ -79,7 +79,7 @@ def _read(table: Table, options: Options, *, model: Model, own_window: bool) -> 
     roles = log_roles(table, options)
     if roles and model.log:
         rows = customer_rows(table, roles, options, backtest=False)
-        return _with_length_checked(rows, model.log.window, own_window)
+        return _with_length_checked(rows, model.log.covered, own_window)
     frame, wanted = table.collect(), options.columns.spelled_as(table.columns)
     spellings = _spellings(model, frame.columns)
     table.check_numbers(spellings[feature.column] for feature in model.preparation.numbers)
@@ -93,7 +93,7 @@ def _read(table: Table, options: Options, *, model: Model, own_window: bool) -> 
 
 def _with_length_checked(rows: CustomerRows, window: int, own_window: bool) -> CustomerRows:
     """Orders and spend grow with the days measured, so a short log makes everyone look poor."""
-    days, wanted = rows.reading.window, counted(window, "day")
+    days, wanted = rows.reading.covered, counted(window, "day")
     if days < _TOO_SHORT * window and not own_window:
         raise ModelError(
             f"This log is too short: it covers {counted(days, 'day')}, and the model measures "

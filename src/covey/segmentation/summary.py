@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from covey.evaluation.findings import Grouping
-from covey.segmentation.findings import Movers, Profile, Segment
+from covey.segmentation.findings import Description, Movers, Profile, Segment
 from covey.segmentation.result import Segmentation
 from covey.segmentation.schema import plain
 
@@ -82,7 +82,7 @@ def _movers(movers: Movers) -> dict[str, Any]:
     }
 
 
-def profile_table(result: Segmentation) -> pl.DataFrame:
+def profile_table(result: Segmentation | Description) -> pl.DataFrame:
     """One row for each segment."""
     rows = [_profile_row(segment, result.overall) for segment in result.segments]
     table = pl.DataFrame(plain(rows), infer_schema_length=None)
@@ -102,7 +102,10 @@ def _profile_row(segment: Segment, overall: Profile) -> dict[str, Any]:
         top = category.levels[0]
         row[f"{category.column}_top"] = top.level if top.share else None
         row[f"{category.column}_top_share"] = top.share
-    row |= {"stability": segment.stability, "silhouette": segment.silhouette}
-    row |= {"description": segment.description, "action": segment.action}
+    row |= {
+        "stability": segment.stability,
+        "description": segment.description,
+        "action": segment.action,
+    }
     row |= {"rule": rule and rule.text, "rule_precision": rule and rule.precision}
     return row | {"rule_recall": rule and rule.recall}
