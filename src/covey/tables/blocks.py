@@ -99,7 +99,11 @@ class TextBlock(Block):
         narrow = 2 * len(chosen) < width
         try:
             rows = pl.scan_csv(
-                data, has_header=False, separator=self.separator, schema=self._schema()
+                data,
+                has_header=False,
+                separator=self.separator,
+                schema=self._schema(),
+                null_values="",
             )
             frame = (rows.select(cs.by_index(chosen)) if narrow else rows).collect()
         except pl.exceptions.PolarsError:

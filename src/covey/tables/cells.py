@@ -54,13 +54,18 @@ def present(text: pl.Series, missing: list[str] = MISSING) -> pl.Series:
 
 def as_labels(text: pl.Series) -> pl.Series:
     """Categories or free text. Among places and other codes, NA is North America or Namibia."""
-    labels = present(text, _NOTHING).str.normalize("NFC")
-    spelled_na = (labels == "NA").fill_null(False)
-    if not spelled_na.any() or _PLACES & set(name_words(text.name)):
-        return labels
-    others = labels.filter(~spelled_na).drop_nulls()
-    among_codes = len(others) and others.str.contains("^[A-Z]{2,5}$").all()
-    return labels if among_codes else labels.set(spelled_na, None)
+    distinct = text.unique().drop_nulls()
+    labels = present(distinct, _NOTHING).str.normalize("NFC")
+    if "NA" in labels and not _PLACES & set(name_words(text.name)):
+        others = labels.filter(labels != "NA")
+        if others.is_empty() or not others.str.contains("^[A-Z]{2,5}$").all():
+            labels = labels.replace("NA", None)
+    return respelled(text, distinct, labels)
+
+
+def respelled(column: pl.Series, distinct: pl.Series, tidy: pl.Series) -> pl.Series:
+    """The column, given the tidy form of each of its distinct values."""
+    return column if tidy.equals(distinct) else column.replace_strict(distinct, tidy, default=None)
 
 
 def as_ids(column: pl.Series) -> pl.Series:

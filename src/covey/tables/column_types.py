@@ -1,6 +1,5 @@
 """Give a whole column its type: numbers, dates, booleans or text."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from covey.errors import ColumnError
 from covey.tables.cells import as_labels, present
 from covey.tables.dates import DAY_FIRST, MONTH_FIRST, DateStyle, parse_date, without_times
 from covey.tables.names import name_words
-from covey.tables.numbers import WrittenNumbers, finite, plain_numbers
+from covey.tables.numbers import WrittenNumbers, finite, is_currency, plain_numbers
 from covey.tables.options import ReadOptions
 from covey.tables.parts import Part
 from covey.tables.spelling import read_days, read_numbers, settle_dates, settle_mark
@@ -19,6 +18,7 @@ _VALUES_TRIED = 200
 _MOSTLY = 0.8
 _FEW_LEVELS = 10
 _DATE_WORDS = {"date", "datum", "fecha", "dt", "timestamp", "datetime", "ngay", "dob", "日付"}
+_DATE_WORDS |= {"joined", "signup", "created"}
 _CODE = r"^\s*(?:0[0-9]+|\+[0-9]{8,}|[0-9]{16,})\s*$"  # Digits that are not a quantity
 _SERIAL = r"^\s*[A-Za-z]{0,3}-?[0-9]{3,}[A-Z]{0,2}\s*$"
 
@@ -57,7 +57,7 @@ def holds_dates(column: pl.Series, options: ReadOptions, numbered: bool) -> bool
     styles = [DateStyle(DAY_FIRST), DateStyle(MONTH_FIRST)]
     if options.date_format:
         styles.insert(0, DateStyle.from_pattern(options.date_format))
-    days = without_times(text.filter(text.str.contains(r"\d")))
+    days = without_times(text.filter(text.str.contains(r"\d")), styles[0])
     dated = sum(any(parse_date(day, style) for style in styles) for day in days)
     return dated >= _MOSTLY * len(text) or (numbered and 2 * dated > len(text))
 
@@ -77,8 +77,11 @@ def _holds_numbers(tried: pl.Series, text: pl.Series) -> bool:
         return False
     if tried.cast(pl.Float64, strict=False).has_nulls():
         written = WrittenNumbers(tried)
-        words = [unit for unit in written.units if re.fullmatch(r"[^\W\d]{4,}|[^\W\d]{1,2}", unit)]
-        if written.values().count() < _MOSTLY * len(tried) or len(words) > 1:
+        if written.values().count() < _MOSTLY * len(tried):
+            return False
+        # A few units are a mixture to be told of. Many are addresses, and few values are levels.
+        words = [unit for unit in written.units if not is_currency(unit)]
+        if len(words) > 1 and (len(words) > 2 or tried.n_unique() <= _FEW_LEVELS):
             return False
     return not text.str.contains(_CODE).any()
 

@@ -62,7 +62,7 @@ def read_dates(column: pl.Series, style: DateStyle) -> tuple[pl.Series, pl.Serie
     text = column.cast(pl.String)
     if style.pattern is None and (dates := _iso_dates(text)) is not None:
         return dates, text.clear()
-    days = without_times(text)
+    days = without_times(text, style)
     distinct = days.drop_nulls().unique()
     read = pl.Series([parse_date(day, style) for day in distinct], dtype=pl.Date)
     dates = days.replace_strict(distinct, read, default=None, return_dtype=pl.Date)
@@ -70,9 +70,11 @@ def read_dates(column: pl.Series, style: DateStyle) -> tuple[pl.Series, pl.Serie
     return dates, text.filter(days.is_in(unread))
 
 
-def without_times(text: pl.Series) -> pl.Series:
+def without_times(text: pl.Series, style: DateStyle | None = None) -> pl.Series:
     """The part of each value that names the day. Few of these are distinct, even in a long log."""
     text = text.str.strip_chars()
+    if style and style.pattern and (digits := date.max.strftime(style.pattern)).isdigit():
+        return text.str.zfill(len(digits))  # A spreadsheet drops the first zero of 01022024
     if text.str.contains(":", literal=True).any():
         first_words = text.str.splitn(" ", 2).struct[0].alias(text.name)
         if first_words.unique().str.contains(r"^\d+[-/.]\d+[-/.]\d+$").all():

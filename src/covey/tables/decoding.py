@@ -3,6 +3,7 @@
 import codecs
 import re
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import chardet
@@ -58,11 +59,10 @@ def _rewrite(file: TextFile, codec: str, scratch: Path) -> None:
 
 
 def _describe_guess(name: str, codec: str, head: bytes) -> Decision:
+    """Decisions are passed around in the report, so this one shows no customer's cell."""
     text = head.decode(codec, errors="ignore")
-    first = re.search(r"[^\x00-\x7f]", text)
-    at = first.start() if first else 0
-    word = re.search(r"[^,;\t\r\n]*[^\x00-\x7f][^,;\t\r\n]*", text[max(at - 12, 0) : at + 12])
-    sample = quoted(word[0] if word else text[:20])
+    unusual = dict.fromkeys(match[0] for match in islice(re.finditer(r"[^\x00-\x7f]", text), 200))
+    sample = quoted(" ".join(sorted(list(unusual)[:8])))
     return Decision(
         f"Read {name} as {codec}", f"a guess, under which it has {sample}", "--encoding"
     )

@@ -17,6 +17,7 @@ from covey.tables.names import quoted
 from covey.tables.options import MAX_CELL_BYTES, MAX_COLUMNS, MAX_LINE_BYTES
 from covey.tables.parts import BLOCK_BYTES, Block, Part
 from covey.tables.separators import find_alignment, find_separator, records
+from covey.tables.totals import is_named_total
 
 _HEAD_BYTES = 256_000
 _HEAD_ROWS = 300
@@ -25,21 +26,21 @@ _FOOTER_LINES = 30
 
 @dataclass(frozen=True, eq=False)
 class TextPart(Part):
-    whole: TextBlock
+    body: TextBlock
 
     @property
     def has_rows(self) -> bool:
-        return self.whole.start < self.whole.end
+        return self.body.start < self.body.end
 
     @property
     def separator(self) -> str | None:
-        return self.whole.separator if self.whole.file.unit == "line" else None
+        return self.body.separator if self.body.file.unit == "line" else None
 
     def blocks(self, size: int = BLOCK_BYTES) -> Iterator[Block]:
-        start, end = self.whole.start, self.whole.end
+        start, end = self.body.start, self.body.end
         while True:
-            cut = _row_boundary(self.whole.file, start, start + size, end)
-            yield replace(self.whole, columns=self.columns, start=start, end=cut)
+            cut = _row_boundary(self.body.file, start, start + size, end)
+            yield replace(self.body, columns=self.columns, start=start, end=cut)
             if (start := cut) >= end:
                 return
 
@@ -61,8 +62,8 @@ def open_text(file: TextFile, scratch: Path, separator: str | None = None) -> Pa
     start += offsets[layout.first_row]
     end, footer = _find_end(TextBlock(file, separator, layout, layout.names, start, size))
     decisions = tuple(_describe(file.name, layout, rows, footer))
-    whole = TextBlock(file, separator, layout, layout.names, start, end)
-    return TextPart(file.name, layout.names, decisions, whole)
+    body = TextBlock(file, separator, layout, layout.names, start, end)
+    return TextPart(file.name, layout.names, decisions, body)
 
 
 def _row_boundary(file: TextFile, start: int, near: int, end: int) -> int:
@@ -149,7 +150,7 @@ def _find_end(block: TextBlock) -> tuple[int, list[str]]:
     kept = len(lines)
     while kept and (row := rows[kept - 1]) is not None:
         after_gap = any(above is not None and not any(above) for above in rows[: kept - 1][-4:])
-        if not block.layout.is_footer(row, after_gap):
+        if not block.layout.is_footer(row, after_gap) or is_named_total(row, rows[: kept - 1]):
             break
         kept -= 1
     footer = [next(filter(None, row)) for row in rows[kept:] if row and any(row)]

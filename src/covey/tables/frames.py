@@ -10,7 +10,7 @@ import polars.selectors as cs
 
 from covey.errors import FileError
 from covey.tables.names import distinct_names
-from covey.tables.parts import BLOCK_BYTES, Block, Part
+from covey.tables.parts import BLOCK_BYTES, ONE_BLOCK, Block, Part
 
 _ROW_BYTES = 16  # Typed rows cost less to read than lines of text, so a block holds more
 
@@ -48,6 +48,9 @@ class FramePart(Part):
     @property
     def has_rows(self) -> bool:
         return self.height > 0
+
+    def whole(self) -> pl.DataFrame:
+        return next(self.blocks(ONE_BLOCK)).read(self.columns)
 
     def blocks(self, size: int = BLOCK_BYTES) -> Iterator[Block]:
         named = self.rows.rename(dict(zip(self.rows.collect_schema(), self.columns, strict=True)))

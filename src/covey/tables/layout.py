@@ -26,6 +26,7 @@ class Layout:
     positions: tuple[int, ...]  # Of the named columns
     notes: tuple[int, ...]  # Positions of remarks beside the table
     valued: frozenset[int]  # Positions that hold numbers or dates
+    worded: frozenset[int]  # Positions that hold text of several words
     required: int  # Cells up to the last column that is nearly always filled
 
     def fit(self, row: Row) -> Row | None:
@@ -50,8 +51,8 @@ class Layout:
             return False
         if rest:
             return len(rest) == 1 and first.endswith(":")
-        wordy = ":" in first or len(first.split()) > 2 or first[0] in "(*"
-        return after_gap or wordy or position in self.valued
+        wordy = len(first.split()) > 2 and position not in self.worded
+        return after_gap or wordy or ":" in first or first[0] in "(*" or position in self.valued
 
     def _values_in_place(self, row: Row) -> bool:
         cells = [row[position] for position in self.valued if position < len(row)]
@@ -85,6 +86,9 @@ def find_layout(rows: list[Row]) -> Layout:
         positions=positions,
         notes=tuple(sorted({at for at in range(width) if shares[at]} - set(positions))),
         valued=valued & frozenset(positions),
+        worded=frozenset(
+            at for row in body[:-3] or body[:1] for at, cell in enumerate(row) if " " in cell
+        ),
         required=_required(body, shares),
     )
 

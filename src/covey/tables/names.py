@@ -31,7 +31,9 @@ def distinct_names(names: Iterable[str]) -> tuple[str, ...]:
     """Tidy names, with blanks filled in and repeats numbered."""
     taken: dict[str, None] = {}
     for position, written in enumerate(names, 1):
-        name = stem = " ".join(written.split()) or f"unnamed_{position}"
+        name = " ".join(written.split()) or f"unnamed_{position}"
+        # Polars would take these for patterns that select other columns.
+        name = stem = f"{name}_" if re.fullmatch(r"\*|\^.*\$", name) else name
         copy = 1
         while name in taken:
             copy += 1

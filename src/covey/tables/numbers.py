@@ -3,6 +3,8 @@
 Nearly every value shows its own decimal mark. Only the likes of 1,234 and 1.234 need their column.
 """
 
+import math
+
 import polars as pl
 
 from covey.tables.cells import present
@@ -31,7 +33,7 @@ _WITHOUT_CENTS = [
 ]
 _PARTS = (
     rf"^(?<lead>[-+(▲△]?) ?(?<before>{_CURRENCY})? ?(?<inner>[-(]?) ?"
-    r"(?<digits>[0-9](?:[0-9.,' ]*[0-9])?\.?|[.,][0-9]+)(?<power>[eE][-+]?[0-9]+)?(?:[.,]-)?"
+    r"(?<digits>[0-9](?:[0-9.,' ]*[0-9])?|[.,][0-9]+)(?:[.,]-|\.)?(?<power>[eE][-+]?[0-9]+)?"
     rf"(?<close>\)?) ?(?<after>{_CURRENCY}|%| [\p{{L}}°][\p{{L}}/]{{0,7}}[23]?)? ?(?<trail>[-)]?)$"
 )
 # Thousands come in threes, or in India in twos before the last three.
@@ -120,10 +122,15 @@ def plain_numbers(column: pl.Series, mark: str | None = ".") -> pl.Series | None
     return finite(numbers.cast(pl.Float64))
 
 
+def is_currency(unit: str) -> bool:
+    return pl.Series([unit]).str.contains(f"^{_CURRENCY}$").item()
+
+
 def finite(numbers: pl.Series) -> pl.Series:
     """Floats with null for NaN and infinity."""
-    usable = numbers.is_finite()
-    return numbers if usable.all() else numbers.set(~usable.fill_null(True), None)
+    if math.isfinite(numbers.sum()):
+        return numbers
+    return numbers.set(~numbers.is_finite().fill_null(True), None)
 
 
 def _take_apart(distinct: pl.Series) -> pl.DataFrame:

@@ -10,6 +10,7 @@ import polars as pl
 from covey.decisions import Decision
 
 BLOCK_BYTES = 8_000_000
+ONE_BLOCK = 2**62  # A size that no file reaches
 _SAMPLE_BYTES = 1_000_000
 
 
@@ -59,6 +60,11 @@ class Part(ABC):
         blocks = self.blocks(_SAMPLE_BYTES)
         next(blocks)
         return next(blocks, None) is None
+
+    def whole(self) -> pl.DataFrame:
+        if self.is_small:
+            return self.sample
+        return pl.concat(block.read(self.columns) for block in self.blocks())
 
     def scan(self, column: str) -> Iterator[pl.Series]:
         """One column, the sample first, for questions that are usually settled early."""

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from covey.tables.cells import is_value
 from covey.tables.options import MAX_CELL_BYTES
@@ -30,11 +31,14 @@ def find_separator(head: str) -> str:
     if hint := re.match(r'"?sep=([ -~\t])"?\r?\n', head):
         return hint[1] if hint[1] not in '" ' else ","
     splits = {separator: _first_rows(head, separator) for separator in _SEPARATORS}
-    reach = {separator: sum(len(row) > 1 for row in rows) for separator, rows in splits.items()}
-    if not any(reach.values()):
+    runs = {separator: _longest_run(rows) for separator, rows in splits.items()}
+    if not any(runs.values()):
         return ","
-    likely = [separator for separator in splits if reach[separator] >= 0.6 * max(reach.values())]
-    return max(likely, key=lambda separator: (_value_share(splits[separator]), reach[separator]))
+    # The right separator also splits the header, so its run is the longest by at least one line.
+    likely = [separator for separator in splits if runs[separator] >= 0.4 * max(runs.values())]
+    shares = {separator: _value_share(splits[separator]) for separator in likely}
+    clean = [separator for separator in likely if shares[separator] >= 0.4 * max(shares.values())]
+    return max(clean, key=runs.__getitem__)
 
 
 def find_alignment(head: str, separator: str) -> re.Pattern[str] | None:
@@ -70,6 +74,11 @@ def _first_rows(head: str, separator: str) -> list[list[str]]:
     except csv.Error:
         pass  # Under a wrong separator, quotes need not pair up
     return rows
+
+
+def _longest_run(rows: list[list[str]]) -> int:
+    runs = groupby(rows, key=lambda row: len(row) > 1)
+    return max((len(list(run)) for is_split, run in runs if is_split), default=0)
 
 
 def _value_share(rows: list[list[str]]) -> float:

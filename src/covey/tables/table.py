@@ -84,8 +84,7 @@ class Table:
 
     def _read(self, part: Part) -> pl.DataFrame:
         announce(f"Reading {part.name}")
-        blocks = (block.read(part.columns) for block in part.blocks())
-        frame = part.sample if part.is_small else pl.concat(blocks)
+        frame = part.whole()
         if self.paths and ends_in_totals(frame):
             reason = "it holds the sums of the rows above"
             self.decisions.append(Decision(f"Skipped the last row of {part.name}", reason))

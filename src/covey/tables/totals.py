@@ -1,4 +1,4 @@
-"""A totals row that does not say so."""
+"""Totals rows that do not say so, and rows that only seem to."""
 
 import math
 
@@ -17,6 +17,18 @@ def ends_in_totals(frame: pl.DataFrame) -> bool:
     filled = [column for column in frame if column[-1] is not None]
     sums = sum(_ends_in_sum(column) for column in filled[-_COLUMNS_TRIED:])
     return sums >= 2 or sums == len(filled) == 1 < frame.width
+
+
+def is_named_total(row: list[str], above: list[list[str] | None]) -> bool:
+    """Whether a row is about something called Total: it is complete, and nothing in it is large."""
+    others = [other for other in above if other and len(other) == len(row)]
+    if not others or not all(row) or row[0].lower() != "total":
+        return False
+    for cells in zip(*others, row, strict=True):
+        sizes = WrittenNumbers(pl.Series(cells)).values().abs()
+        if not (sizes.head(-1) >= (sizes[-1] or 0)).any() and sizes[-1] is not None:
+            return False
+    return not ends_in_totals(pl.DataFrame([*others, row], orient="row"))
 
 
 def _ends_in_sum(column: pl.Series) -> bool:

@@ -47,7 +47,6 @@ def assemble(plan: Plan, facts: Facts, period: Period, measures: list[Measures])
         decisions=(*plan.roles.decisions, *_describe(plan, period, aside)),
         constants=_constants(frame, measures),
         tenure=frame["tenure"],
-        typical_gap=_typical_gap(frame) if period.rhythm else None,
         backtest=_backtest(plan, period, measures, days),
     )
 
@@ -101,11 +100,6 @@ def _constants(frame: pl.DataFrame, measures: list[Measures]) -> pl.DataFrame:
     return pl.DataFrame(
         [as_labels(column) for column in constant_columns(details) if column.count()]
     )
-
-
-def _typical_gap(frame: pl.DataFrame) -> float | None:
-    gap = (pl.col("tenure") - pl.col("recency")) / (pl.col("days") - 1)
-    return frame.select(gap.filter(pl.col("days") > 1).median()).item()
 
 
 def _backtest(

@@ -47,7 +47,6 @@ class Customers:
     decisions: tuple[Decision, ...]
     constants: pl.DataFrame  # Row for row with rfm. It has no columns unless asked for
     tenure: pl.Series  # Days since the first purchase
-    typical_gap: float | None  # Days between purchases, for the median repeat customer
     backtest: Backtest | None  # None also if the log is too short
 
     @property

@@ -4,7 +4,7 @@ import polars as pl
 
 from covey.errors import ColumnError
 from covey.features.logs.options import LogRoles
-from covey.tables.cells import as_ids
+from covey.tables.cells import as_ids, respelled
 from covey.tables.names import quoted
 from covey.tables.parts import Block
 
@@ -18,9 +18,7 @@ def customer_keys(column: pl.Series, roles: LogRoles, block: Block) -> pl.Series
         ids = as_ids(distinct)
         ids = ids.set(ids.str.to_lowercase().is_in(_NOBODY).fill_null(False), None)
         _check_not_rounded(ids, block)
-        tidy = (
-            column if ids.equals(distinct) else column.replace_strict(distinct, ids, default=None)
-        )
+        tidy = respelled(column, distinct, ids)
         if (numbers := _whole_numbers(tidy)) is None:
             numbers = tidy
     if roles.guest_ids:

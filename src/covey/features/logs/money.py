@@ -86,7 +86,7 @@ def _named_amounts(columns: Candidates, prices: list[str]) -> list[str]:
 
 def _unnamed_amounts(columns: Candidates) -> list[str]:
     def could_be_money(name: str) -> bool:
-        written = columns.ids(name).str.contains(r"\d[.,]\d\d\b|\p{Sc}").any()
+        written = columns.sample[name].cast(pl.String).str.contains(r"\d[.,]\d\d\b|\p{Sc}").any()
         return (written or name.startswith("column_")) and columns.is_numeric(name)
 
     known = (words.NOT_SPEND, *words.QUANTITY, *words.CUSTOMER, ".*(?:id|code|number|no)")
@@ -106,17 +106,11 @@ def _in_own_currency(amounts: list[str]) -> list[str]:
 
 
 def _check_is_not_a_count(columns: Candidates, amount: str, prices: list[str]) -> None:
-    if not prices or not words.is_called(amount, "amount|amt"):
+    if not prices or not words.is_called(amount, "amount|amt") or columns.called(*words.QUANTITY):
         return
     values = columns.numbers(amount).drop_nulls().abs()
-    if not (
-        (values == values.floor()).all() and (values <= _SMALL_COUNT).sum() >= 0.95 * len(values)
-    ):
+    if (values != values.floor()).any() or (values > _SMALL_COUNT).sum() > 0.05 * len(values):
         return
-    for quantity in columns.best(words.QUANTITY, columns.is_numeric):
-        product = columns.numbers(quantity) * columns.numbers(prices[0])
-        if ((product - columns.numbers(amount)).abs() < 0.01).all():
-            return
     raise ColumnError(
         f"{amount!r} holds small whole numbers and stands beside {prices[0]!r}, so it could be "
         f'money or a number of items. Say which: --amount "{amount}", or '

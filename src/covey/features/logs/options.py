@@ -74,7 +74,6 @@ class Extras:
     """What to measure besides RFM, in the same pass over the log."""
 
     constants: bool = False  # Columns with one value for each customer
-    rhythm: bool = False
     backtest: bool = False
 
 

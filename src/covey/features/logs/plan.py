@@ -1,7 +1,6 @@
 """What is settled before and between the two steps of measuring, wherever those run."""
 
 import datetime as dt
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -14,7 +13,7 @@ from covey.features.logs.rfm import Period
 from covey.features.logs.tally import Facts, constant_columns, customer_details
 from covey.tables import Table
 from covey.tables.cells import as_ids
-from covey.tables.parts import Block
+from covey.tables.parts import ONE_BLOCK, Block
 from covey.tables.spelling import settle_dates, settle_mark
 
 HOLD_OUT_DAYS = 90
@@ -42,7 +41,7 @@ class Plan:
             }
             reading = Reading(roles, dates, marks, constants)
             # Lines that lean on the line above must not be cut off from it.
-            for block in part.blocks(sys.maxsize // 2 if roles.continued else size):
+            for block in part.blocks(ONE_BLOCK if roles.continued else size):
                 yield block, reading, number
                 number += 1
 
@@ -60,7 +59,7 @@ class Plan:
         testable = self.extras.backtest and hold_out >= _LEAST_HOLD_OUT
         cut_off = end - dt.timedelta(hold_out) if testable else None
         window = None if self.options.window is None else int(self.options.window)
-        return Period(as_of, window, cut_off, self.extras.rhythm)
+        return Period(as_of, window, cut_off)
 
     def _day_after(self, days: list[dt.date]) -> dt.date:
         """One mistyped year would make every customer look long gone."""

@@ -17,7 +17,6 @@ class Period:
     as_of: dt.date
     window: int | None
     cut_off: dt.date | None  # The first day that the back-test holds out
-    rhythm: bool  # Whether to measure the gaps between purchases too
 
     def start(self, as_of: dt.date) -> dt.date:
         return as_of - dt.timedelta(self.window) if self.window else dt.date.min
@@ -45,7 +44,7 @@ def measure_ledger(ledger: Ledger, period: Period) -> Measures:
     }
     sums |= {reason: _sums(entries.filter(rows)) for reason, rows in outside.items()}
     inside = entries.filter(~outside[Reason.AFTER_AS_OF] & ~outside[Reason.BEFORE_WINDOW])
-    everyone = _per_customer(inside, period.as_of, period.rhythm)
+    everyone = _per_customer(inside, period.as_of)
     buyers = everyone.filter(pl.col("frequency") > 0)
     sums[Reason.NO_PURCHASE] = _sums(everyone.filter(pl.col("frequency") == 0))
     return Measures(
@@ -57,23 +56,18 @@ def measure_ledger(ledger: Ledger, period: Period) -> Measures:
     )
 
 
-def _per_customer(entries: pl.DataFrame, as_of: dt.date, rhythm: bool = False) -> pl.DataFrame:
+def _per_customer(entries: pl.DataFrame, as_of: dt.date) -> pl.DataFrame:
     """Refunds and free items change the amount, but neither recency nor frequency."""
-
-    def distinct(column: str) -> pl.Expr:
-        return (pl.col(column).n_unique() - pl.col(column).has_nulls()).cast(pl.Int64)
 
     def days_since(day: pl.Expr) -> pl.Expr:
         return (pl.lit(as_of) - day).dt.total_days()
 
-    more = {"days": distinct("day")} if rhythm else {}
     purchases = entries.lazy().with_columns(pl.when("bought").then(pl.col("order", "day")))
     customers = purchases.group_by("customer").agg(
         pl.col("amount", "rows").sum(),
         recency=days_since(_DAY.max()),
-        frequency=distinct("order"),
+        frequency=(pl.col("order").n_unique() - pl.col("order").has_nulls()).cast(pl.Int64),
         tenure=days_since(_DAY.min()),
-        **more,
     )
     return customers.collect()
 
@@ -119,9 +113,9 @@ def _with_one_spelling(ledger: Ledger) -> Ledger:
     usual = emails.select(pl.col("customer").max().over(pl.col("customer").str.to_lowercase()))
     if usual.equals(emails):
         return ledger
-    respelled = pl.col("customer").replace(emails["customer"], usual["customer"])
-    details = None if ledger.details is None else ledger.details.with_columns(respelled)
-    return Ledger(ledger.entries.with_columns(respelled), details)
+    renamed = pl.col("customer").replace(emails["customer"], usual["customer"])
+    details = None if ledger.details is None else ledger.details.with_columns(renamed)
+    return Ledger(ledger.entries.with_columns(renamed), details)
 
 
 def _sums(frame: pl.DataFrame) -> tuple[int, int]:

@@ -141,7 +141,7 @@ def _guests(columns: Candidates, customer: str) -> tuple[str, ...]:
         if not rows.any():
             continue
         many_people = any(
-            columns.ids(name).filter(rows).drop_nulls().n_unique() > 2 for name in others
+            columns.ids(name).filter(rows).drop_nulls().n_unique() > 1 for name in others
         )
         busiest = ids.filter(~rows).drop_nulls().unique_counts().max()
         if many_people or (isinstance(busiest, int) and rows.sum() > max(5 * busiest, 20)):

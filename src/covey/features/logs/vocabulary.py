@@ -16,7 +16,7 @@ from covey.tables.numbers import CURRENCY_CODES
 _OF = "(?:of|de|du|do|da|del|di|dela|der|des|d|の)?"
 _ID = (
     "(?:id|uuid|guid|key|no|nr|n|num|number|nummer|numero|code|codigo|codice|cod|ref|reference"
-    "|identifier|identifiant|ma|so|番号|コード|编号|号|번호|코드)"
+    "|identifier|identifiant|ma|so|番号|コード|编号|号|번호|코드|код|номер)"
 )
 _NAME = "(?:name|fullname|nom|nombre|nome|naam|ten|名|氏名|名称|명)"
 _MAIL = (
