@@ -78,13 +78,16 @@ def test_assign_and_sql_read_a_saved_run(folder):
     summary = json.loads(run("assign", "run", "next.csv", "--out", "next", "--json").stdout)
     assert summary["movers"]["new"] > 0
     assert (folder / "next" / "movers.csv").exists()
+    in_place = run("assign", "run", "next.csv", "--out", "run", "--force")
+    assert "is an input" in in_place.stderr
     assert run("sql", "run", "--table", "rfm").stdout.startswith("SELECT")
 
 
 def test_rfm_prints_or_writes_the_same_table(folder):
     printed = subprocess.run([*COVEY, "rfm", "orders.csv"], capture_output=True, check=True).stdout
     assert pl.read_csv(io.BytesIO(printed)).rows() == covey.rfm("orders.csv").rows()
-    run("rfm", "orders.csv", "--out", "rfm.csv")
+    for window in ("30", "9999"):  # An earlier RFM table needs no --force.
+        assert run("rfm", "orders.csv", "--window", window, "--out", "rfm.csv").exit_code == 0
     assert (folder / "rfm.csv").read_bytes() == printed
     run("rfm", "orders.csv", "--out", "rfm.parquet")
     assert pl.read_parquet("rfm.parquet").equals(covey.rfm("orders.csv"))
@@ -103,13 +106,14 @@ def test_rfm_prints_or_writes_the_same_table(folder):
         ("segment orders.csv --out .", "--force"),
         ("rfm orders.csv --out orders.csv --force", "is an input"),
         ("rfm o*.csv --out orders.csv --force", "is an input"),
-        ("rfm orders.csv --out empty.csv", "--force"),
+        ("rfm orders.csv --out notes.csv", "--force"),
         ("assign nowhere orders.csv", "nowhere"),
         ("sql nowhere --table t", "nowhere"),
     ],
 )
 def test_a_fault_is_a_message_and_leaves_nothing(folder, words, cause):
     (folder / "empty.csv").touch()
+    (folder / "notes.csv").write_text("mine")
     before = {path: path.read_bytes() for path in folder.iterdir()}
     done = run(*words.split())
     assert (done.exit_code, done.stdout) == (2, "")
@@ -154,3 +158,18 @@ def test_an_interrupt_leaves_no_traceback_and_no_files(folder, sign, stop):
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode == 130
     assert sorted(path.name for path in folder.rglob("*")) == ["orders.csv", "scratch"]
+
+
+@pytest.mark.parametrize(
+    "mishap",
+    [
+        "weakref.finalize(set(), signal.raise_signal, 2); [time.sleep(0.01) for _ in range(999)]",
+        "with contextlib.ExitStack() as stack: stack.callback(int, 'x'); signal.raise_signal(2)",
+    ],
+    ids=["dropped in a finaliser", "turned into another error"],
+)
+def test_an_interrupt_cannot_be_lost(mishap):
+    imports = "import contextlib, signal, time, weakref, covey.cli"
+    script = f"{imports}\nwith covey.cli.stopping_quietly():\n {mishap}"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")

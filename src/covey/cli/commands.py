@@ -90,7 +90,9 @@ def rfm(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A .csv or .parquet file to write.")
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace that file.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace a file that is no earlier RFM table.")
+    ] = False,
     **options: Any,
 ) -> None:
     """Print each customer's recency, frequency and monetary value, as CSV."""

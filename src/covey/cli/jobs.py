@@ -1,5 +1,6 @@
 """What each command does: call the library, show progress, and hand over the result."""
 
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -75,7 +76,7 @@ def rfm(files: list[str], options: Options, out: Path | None, force: bool) -> No
 
     with reporting_faults(), showing_progress():
         if out:
-            check_file(out, find_paths(files), force=force)
+            check_file(out, find_paths(files), force=force or _is_rfm_table(out))
         customers = measure_log(_source(files), options)
         if out:
             announce(f"Writing {out}")
@@ -87,6 +88,14 @@ def rfm(files: list[str], options: Options, out: Path | None, force: bool) -> No
     if not out:
         with reporting_faults():
             _print_csv(customers.rfm)
+
+
+def _is_rfm_table(path: Path) -> bool:
+    """Whether an earlier `covey rfm` wrote this CSV file, which the next one may then renew."""
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as file:
+        return file.readline(99) == b"customer,recency,frequency,monetary\n"
 
 
 def sql(run: Path, table: str, dialect: str | None) -> None:

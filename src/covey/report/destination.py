@@ -34,18 +34,22 @@ def check_folder(folder: Path, *, force: bool) -> None:
 def check_file(path: Path, inputs: Sequence[Path], *, force: bool) -> None:
     """Refuse to write a single file over an input, or over anything else without `force`."""
     _protect(inputs, [path])
-    if os.path.lexists(path) and not path.is_file():
-        raise FileError(f"{path} is not an ordinary file. Name a file with --out.")
-    if path.exists() and not force:
-        raise FileError(f"{path} already exists. Choose another --out, or add --force.")
+    if path.is_dir():
+        raise FileError(f"{path} is a folder. Name a file.")
+    if not force and path.is_file() and path.stat().st_size:
+        raise FileError(f"{path} already exists. Choose another name, or add --force.")
 
 
 def write_file(path: Path, write: Writer) -> None:
     """Call `write` on a hidden file, then give that file its name."""
+    if path.is_char_device() or path.is_fifo():  # Such as /dev/null, which must stay what it is
+        write(path)
+        return
     target = path.resolve()
     with staging(path, target.parent) as stage:
         write(stage / target.name)
         flush(stage / target.name)
+        _keep_permissions(target, stage / target.name)
         (stage / target.name).replace(target)
 
 
@@ -58,6 +62,7 @@ def write_folder(folder: Path | None, write: Writer, inputs: Sequence[Path], for
     check_folder(folder, force=force)
     target = folder.resolve()
     with staging(folder, target if _is_fixed(target) else target.parent) as stage:
+        _keep_permissions(target, stage)
         _fill(stage, write)
         check_folder(folder, force=force)  # Another run may have finished meanwhile.
         if target.exists():
@@ -65,6 +70,12 @@ def write_folder(folder: Path | None, write: Writer, inputs: Sequence[Path], for
         else:
             stage.rename(target)
     return folder
+
+
+def _keep_permissions(old: Path, new: Path) -> None:
+    """What was private stays private."""
+    with suppress(OSError):
+        shutil.copymode(old, new)
 
 
 def _fill(stage: Path, write: Writer) -> None:

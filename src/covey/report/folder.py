@@ -15,7 +15,6 @@ from covey.segmentation.result import Segmentation
 from covey.segmentation.storage import dump_model
 from covey.segmentation.summary import summarise
 
-LISTS = "segments"
 _LONGEST_NAME = 48
 
 
@@ -24,24 +23,24 @@ def save_run(
 ) -> Path:
     """Write the run whole or not at all, and return where. With no `folder`, under a fresh name."""
     target = None if folder is None else Path(folder).expanduser()
-    return write_folder(target, partial(_write_files, run, excel), run.request.paths, force)
-
-
-def summary_json(run: Segmentation) -> str:
-    return json.dumps(summarise(run), indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+    inputs = list(run.request.paths)
+    if saved := run.request.run:
+        inputs.append(saved / "model.json" if saved.is_dir() else saved)
+    return write_folder(target, partial(_write_files, run, excel), inputs, force)
 
 
 def _write_files(run: Segmentation, excel: bool, folder: Path) -> None:
     from covey.report.page import render_page
 
     _write_text(folder / "report.html", render_page(run))
-    _write_text(folder / "summary.json", summary_json(run))
+    summary = json.dumps(summarise(run), indent=2, ensure_ascii=False, allow_nan=False)
+    _write_text(folder / "summary.json", summary + "\n")
     _write_text(folder / "model.json", dump_model(run.model))
     announce("Writing the assignments")
     write_csv(run.assignments, folder / "assignments.csv")
     if run.movers:
         write_csv(run.movers.table, folder / "movers.csv")
-    _write_lists(run, folder / LISTS)
+    _write_lists(run, folder / "segments")
     if excel:
         from covey.report.workbook import write_workbook
 
