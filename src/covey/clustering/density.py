@@ -32,24 +32,33 @@ class Graph:
     log_distances: Floats  # (rows, neighbours), rising
     edges: Ints  # (rows * DEGREE, 2), shortest first
     log_lengths: Floats  # Of those edges
+    closest: Ints  # (rows, SCALES[0])
 
     @classmethod
-    def of(cls, points: Floats, widest: int = SCALES[-1]) -> Self:
-        distances, rows = nearest_neighbours(points, min(max(widest, DEGREE), len(points) - 1))
+    def of(cls, points: Floats) -> Self:
+        distances, rows = nearest_neighbours(points, min(SCALES[-1], len(points) - 1))
         logs = np.log(np.maximum(distances, max(1e-9 * distances.max(), 1e-300)))
         degree = min(DEGREE, rows.shape[1])
         order = logs[:, :degree].argsort(axis=None, kind="stable")
         starts, ranks = np.divmod(order, degree)
         edges = np.column_stack([starts, rows[starts, ranks]])
-        return cls(points, logs, edges, logs[starts, ranks])
+        return cls(points, logs, edges, logs[starts, ranks], rows[:, : SCALES[0]])
 
-    @property
-    def scales(self) -> list[int]:
-        return [scale for scale in SCALES if 4 * scale <= len(self.points)]
+    def contacts(self, labels: Ints) -> Ints:
+        """The edges to the closest neighbours that run within and between each two groups."""
+        k = int(labels.max()) + 1
+        pairs = labels[:, None] * np.int64(k) + labels[self.closest]
+        counts = np.bincount(pairs.ravel(), minlength=k * k).reshape(k, k)
+        return counts + counts.T
 
     def crossings(self, labels: Ints) -> int:
-        """How many edges a grouping cuts: few, if its borders run through empty space."""
-        return int(np.count_nonzero(labels[self.edges[:, 0]] != labels[self.edges[:, 1]]))
+        """How many of those edges a grouping cuts: few, if its borders run through empty space."""
+        return int(np.count_nonzero(labels[:, None] != labels[self.closest]))
+
+    def leakage(self, labels: Ints) -> float:
+        """The normalised cut: the share of each group's edges that leave it, summed."""
+        contacts = self.contacts(labels)
+        return float((1 - contacts.diagonal() / contacts.sum(axis=1)).sum())
 
 
 @dataclass(frozen=True)
@@ -88,7 +97,20 @@ class Peaks:
         return labels
 
 
-def find_peaks(graph: Graph, scale: int, smallest: int) -> Peaks:
+def find_peaks(graph: Graph, smallest: int) -> list[Peaks]:
+    """The peaks at each scale that the number of rows allows."""
+    scales = [scale for scale in SCALES if 4 * scale <= len(graph.points)]
+    least = [min(SCALES[0], len(graph.points) - 1)]
+    return [_peaks_at(graph, scale, smallest) for scale in scales or least]
+
+
+def cleanest_groups(graph: Graph, peaks: list[Peaks], k: int) -> Ints:
+    """`k` groups, or as many as there are peaks, from the scale whose borders leak least."""
+    proposals = [at_scale.strongest(k) for at_scale in peaks]
+    return min(proposals, key=lambda labels: (-labels.max(), graph.leakage(labels)))
+
+
+def _peaks_at(graph: Graph, scale: int, smallest: int) -> Peaks:
     """Weigh every valley, with density read from the `scale` nearest neighbours."""
     rows, columns = graph.points.shape
     radii = graph.log_distances[:, scale - 1]

@@ -68,16 +68,26 @@ def _originals(values: Floats) -> Ints:
 def _spread_ties(column: Floats, rng: np.random.Generator) -> Floats:
     """Scatter equal values over the interval that they stand for: half-way to the next ones."""
     levels, level_of, counts = np.unique(column, return_inverse=True, return_counts=True)
-    gaps = np.diff(levels) / 2
+    steps = np.diff(levels)
+    # A step far wider than those on both sides of it is a true gap, and no mark of rounding.
+    steps[1:-1] = np.minimum(steps[1:-1], 2 * np.maximum(steps[:-2], steps[2:]))
     tied = counts > 1
-    below, above = np.append(gaps[0], gaps) * tied, np.append(gaps, gaps[-1]) * tied
-    pile = counts.argmax()
-    if 2 * counts[pile] > counts[tied].sum() > 0:
-        # A lone pile, such as the zeros among amounts, would be a peak however it was rounded.
-        # It is spread until it is no denser than the values beside it.
-        others = np.sort(np.abs(column[level_of != pile] - levels[pile]))
-        below[pile] = above[pile] = others[min(counts[pile], len(others)) // 2]
-    return column + rng.uniform(-below[level_of], above[level_of])
+    below, above = np.append(steps[0], steps) * tied / 2, np.append(steps, steps[-1]) * tied / 2
+    spread = column + rng.uniform(-below[level_of], above[level_of])
+    for end in (0, -1):
+        if 2 * counts[end] > counts[tied].sum() > 0:
+            pile = column == levels[end]
+            spread[pile] = levels[end] + _spread_pile(column[~pile] - levels[end], counts[end], rng)
+    return spread
+
+
+def _spread_pile(others: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Offsets for a pile at one end of a column, such as the zeros among amounts.
+
+    It would be a peak however finely it was rounded, so it is made as thin as the values beside it.
+    """
+    width = 1.5 * np.sort(np.abs(others))[min(count, len(others)) // 2]
+    return rng.triangular(-width, 0, width, count)
 
 
 def _main_directions(points: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.clustering.condense import condense
-from covey.clustering.density import Graph, find_peaks
+from covey.clustering.density import Graph, cleanest_groups, find_peaks
 from covey.clustering.mixture import fit_mixture
 from covey.decisions import Decision
 from covey.errors import OptionError
@@ -49,7 +49,7 @@ def by_density(task: Task) -> Partition:
         reason = f"that is how many peaks of density stand {'apart' if k > 1 else 'out'}"
         decisions = () if options.k else (Decision(made(k), reason, "--k"),)
         return replace(_extend(task, structure, structure.labels), decisions=decisions)
-    labels = find_peaks(structure.graph, structure.scale, structure.smallest).strongest(k)
+    labels = cleanest_groups(structure.graph, find_peaks(structure.graph, structure.smallest), k)
     if labels.max() + 1 < k:
         raise OptionError(
             f"The data's density has too few peaks for {k} segments. Ask for {labels.max() + 1} "
@@ -65,9 +65,8 @@ def _extend(task: Task, structure: Structure, groups: Ints) -> Partition:
 
     def refit(drawn: Floats, _times: Floats, _seed: int) -> Ints:
         # Copies of a row would make a peak of their own, so each drawn row counts once.
-        graph = Graph.of(drawn, structure.scale)
-        scale = min(structure.scale, len(drawn) - 1)
-        return find_peaks(graph, scale, structure.smallest // 2).strongest(groups.max() + 1)
+        graph = Graph.of(drawn)
+        return cleanest_groups(graph, find_peaks(graph, structure.smallest // 2), groups.max() + 1)
 
     labels = rule.assign(task.X)
     sampled = labels[structure.rows]

@@ -8,18 +8,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey.arrays import Ints
-from covey.clustering.density import DEGREE, Graph, connected_sets, find_peaks
+from covey.arrays import Flags, Floats, Ints
+from covey.clustering.density import DEGREE, Graph, cleanest_groups, find_peaks
 from covey.clustering.nearest import nearest_centres
+from covey.clustering.neighbours import nearest_neighbours
 from covey.evaluation.agreement import count_pairs
-from covey.evaluation.choice import choose_k
+from covey.evaluation.choice import Candidate, try_k
 from covey.evaluation.evidence import Evidence, draw_sample
 from covey.evaluation.options import MOST_SEGMENTS, GroupingOptions
 from covey.evaluation.valleys import Lines
 
 FEWEST_ROWS = 20  # Below this no valley could be told from chance.
-_SIGNIFICANT = 2.5  # Standard errors, along a line
-_HINT = 0.3  # The clarity from which a valley in the graph is worth testing along a line
+_SIGNIFICANT = 2.0  # Standard errors, along a line
 _SWEEP_ROWS = 2_000
 _SWEEP_GROUPS = 22
 
@@ -31,7 +31,6 @@ class Structure:
     rows: Ints  # The sampled rows
     graph: Graph
     labels: Ints
-    scale: int  # The number of neighbours at which density showed the most groups
     smallest: int  # The fewest sampled rows in a group
 
     @property
@@ -57,81 +56,83 @@ def find_structure(evidence: Evidence, options: GroupingOptions) -> Structure | 
     if rows < len(evidence.values):  # Leave room for a small group's bad luck in the draw.
         smallest -= int(2.5 * np.sqrt(smallest))
     graph = Graph.of(sample.points)
-    by_scale = {scale: _peak_groups(graph, scale, smallest) for scale in graph.scales}
-    scale = max(by_scale, key=lambda s: (by_scale[s].max(), -graph.crossings(by_scale[s])))
-    labels = _round_groups(graph, by_scale[scale], smallest, options.seed)
-    return Structure(sample.rows, graph, labels, scale, smallest)
+    peaks = find_peaks(graph, smallest)
+    found = max(int(at_scale.groups().max()) + 1 for at_scale in peaks)
+    cells = _round_groups(graph, found, smallest, options.seed)
+    labels = cleanest_groups(graph, peaks, found if cells is None else int(cells.max()) + 1)
+    if cells is not None and not _much_cleaner(graph, labels, cells):
+        labels = cells
+    return Structure(sample.rows, graph, labels, smallest)
 
 
-def _peak_groups(graph: Graph, scale: int, smallest: int) -> Ints:
-    """Part the rows at clear valleys, and at faint ones that a line between the peaks confirms."""
-    peaks = find_peaks(graph, scale, smallest)
-    clear, faint = peaks.groups(), peaks.groups(_HINT)
-    labels = clear.copy()
-    for group in range(clear.max() + 1):
-        rows = np.flatnonzero(clear == group)
-        parts = _confirmed(graph, rows, np.unique(faint[rows], return_inverse=True)[1])
-        labels[rows] = np.where(parts > 0, labels.max() + parts, group)
-    return labels
+def _much_cleaner(graph: Graph, labels: Ints, cells: Ints) -> bool:
+    """Borders that were drawn along the graph cut about half as many of its edges by chance."""
+    return bool(labels.max() == cells.max() and 3 * graph.leakage(labels) < graph.leakage(cells))
 
 
-def _confirmed(graph: Graph, rows: Ints, parts: Ints) -> Ints:
-    """Merge neighbouring parts until a valley lies between each two."""
-    if not parts.any():
-        return parts
-    lines = Lines.of(graph.points[rows], parts)
-    links = lines.links()
-    level = np.array([lines.score(*link) < _SIGNIFICANT for link in links])
-    return connected_sets(links[level], parts.max() + 1)[parts]
+def _solid(graph: Graph, labels: Ints) -> Flags:
+    """Whether each group's centre lies among its rows. A line from a hollow tells nothing."""
+    groups = [labels == group for group in range(labels.max() + 1)]
+    centres = np.array([graph.points[rows].mean(axis=0) for rows in groups])
+    radii = np.exp([np.median(graph.log_distances[rows, DEGREE - 1]) for rows in groups])
+    return nearest_neighbours(graph.points, DEGREE, queries=centres)[0][:, -1] <= 1.5 * radii
 
 
-def _round_groups(graph: Graph, peaks: Ints, smallest: int, seed: int) -> Ints:
-    """The finest k-means grouping that has valleys all round and honours `peaks`; or `peaks`."""
-    points = graph.points[:_SWEEP_ROWS]
-    found = int(peaks.max()) + 1
-    most = min(max(_SWEEP_GROUPS, found * 3 // 2), len(points) // 10, MOST_SEGMENTS)
-    if most < max(found, 2):
-        return peaks
-    choice = choose_k(points, range(max(found, 2), most + 1), seed=seed)
-    for candidate in reversed(choice.candidates):
+def _round_groups(graph: Graph, least: int, smallest: int, seed: int) -> Ints | None:
+    """The finest k-means grouping, of `least` groups or more, that has valleys all round."""
+    candidates = _sweep(graph.points[:_SWEEP_ROWS], max(least, 2), seed)
+    best = max(candidates, key=lambda candidate: candidate.silhouette, default=None)
+    for candidate in reversed(candidates):
         labels = nearest_centres(graph.points, candidate.fit.centres)
-        if (
-            np.bincount(labels, minlength=candidate.k).min() >= smallest
-            and _parted(Lines.of(graph.points, labels), together=candidate.k == choice.k)
-            and _refines(graph, labels, peaks)
-        ):
+        sizes = np.bincount(labels, minlength=candidate.k)
+        if sizes.min() >= smallest and _parted(graph, labels, together=candidate is best):
             return labels
-    return peaks
+    return None
 
 
-def _parted(lines: Lines, together: bool) -> bool:
+def _sweep(points: Floats, least: int, seed: int) -> list[Candidate]:
+    """Fit each k from `least` up, and go on for as long as the silhouette may still be rising."""
+    candidates: list[Candidate] = []
+    best = least
+    for k in range(least, min(len(points) // 10, MOST_SEGMENTS) + 1):
+        if k > max(_SWEEP_GROUPS, best + 2 + best // 4):
+            break
+        candidates.append(try_k(points, k, seed))
+        best = max(candidates, key=lambda candidate: candidate.silhouette).k
+    return candidates
+
+
+def _parted(graph: Graph, labels: Ints, together: bool) -> bool:
     """Whether every group has a valley between it and its neighbour.
 
     Valleys may be weighed together only for a grouping that was not picked for its valleys.
     """
-    if not together:
-        return all(lines.score(*link) >= _SIGNIFICANT for link in lines.links())
-    scores = np.array([lines.score(*link) for link in lines.links()])
-    lowest = np.quantile(scores, 0.1, method="lower")
-    return bool(lowest > 0 and np.median(scores) * np.sqrt(len(scores)) >= _SIGNIFICANT)
+    lines = Lines.of(graph.points, labels)
+    scores = (lines.score(*link) for link in lines.links(graph.contacts(labels)))
+    if together:
+        ordered = np.sort(list(scores))
+        deep = ordered[len(ordered) // 10] > 0 and np.median(ordered) >= _SIGNIFICANT
+    else:
+        deep = all(score >= _SIGNIFICANT for score in scores)
+    return bool(deep and _solid(graph, labels).all())
 
 
 def _follows(graph: Graph, labels: Ints, groups: Ints) -> bool:
     """Whether the borders of `labels` are among those of `groups`."""
-    merged = _majority(groups, labels)
+    merged = _majority(groups, labels)[groups]
     return _as_clean(graph, labels, merged)
 
 
 def _refines(graph: Graph, labels: Ints, groups: Ints) -> bool:
     """Whether the borders of `groups` are among those of `labels`."""
-    merged = _majority(labels, groups)
+    merged = _majority(labels, groups)[labels]
     return _as_clean(graph, merged, groups)
 
 
 def _majority(parts: Ints, wholes: Ints) -> Ints:
-    """Move each part, entire, to the whole that has most of it."""
+    """For each part, the whole that has most of it."""
     counts = count_pairs(parts, wholes, (parts.max() + 1, wholes.max() + 1))
-    return counts.argmax(axis=1)[parts]
+    return counts.argmax(axis=1)
 
 
 def _as_clean(graph: Graph, labels: Ints, valleys: Ints) -> bool:
@@ -139,5 +140,5 @@ def _as_clean(graph: Graph, labels: Ints, valleys: Ints) -> bool:
     same_groups = len(np.unique(labels)) == len(np.unique(valleys))
     same_rows = np.mean(labels == valleys) >= 0.8
     stray_rows = 1 + len(labels) / 500
-    allowed = 1.5 * graph.crossings(valleys) + DEGREE * stray_rows
+    allowed = 1.5 * graph.crossings(valleys) + graph.closest.shape[1] * stray_rows
     return bool(same_groups and same_rows and graph.crossings(labels) <= allowed)

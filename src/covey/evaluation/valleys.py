@@ -12,7 +12,7 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.clustering.density import spanning_edges
 
-_SHALLOWEST = 2 / 3  # A valley has at most this share of the rows of its lower peak.
+_SHALLOWEST = 0.75  # A valley has at most this share of the rows of its lower peak.
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,15 @@ class Lines:
         points, centres = points / spread, centres / spread
         return cls(points, labels, centres, sizes, _squared_distances(centres, points))
 
-    def links(self) -> Ints:
-        """The shortest set of pairs that links every group to a neighbour, shortest first."""
-        pairs = np.column_stack(np.triu_indices(len(self.sizes), 1))
-        lengths = _squared_distances(self.centres, self.centres)[tuple(pairs.T)]
-        return spanning_edges(pairs[lengths.argsort(kind="stable")], len(self.sizes))
+    def links(self, contacts: Ints) -> Ints:
+        """The pairs of neighbours: those that touch most, and the closest that link all groups."""
+        k = len(self.sizes)
+        pairs = np.triu_indices(k, 1)
+        lengths = _squared_distances(self.centres, self.centres)[pairs]
+        between = np.where(np.eye(k, dtype=bool), 0, contacts)
+        touching = np.argwhere(np.triu(2 * between > np.minimum.outer(*[between.max(axis=1)] * 2)))
+        closest = spanning_edges(np.column_stack(pairs)[lengths.argsort(kind="stable")], k)
+        return np.unique(np.vstack([touching, closest]), axis=0)
 
     def score(self, first: int, second: int) -> float:
         """By how many standard errors the valley between two groups is deep enough."""
@@ -71,7 +75,11 @@ def _squared_distances(these: Floats, those: Floats) -> Floats:
 
 
 def _shortfall(valley: int, peak: int) -> float:
-    """The signed root of the likelihood ratio of two counts, against the shallowest valley."""
-    expected = np.array([_SHALLOWEST, 1]) * (valley + peak) / (1 + _SHALLOWEST)
-    terms = (n * np.log(n / mean) for n, mean in zip((valley, peak), expected, strict=True) if n)
-    return float(np.sign(expected[0] - valley) * np.sqrt(2 * abs(sum(terms))))
+    """The binomial test of two counts against the shallowest valley, as a normal score.
+
+    It is the signed root of the likelihood ratio. The half rows make it nearly exact.
+    """
+    counts = np.array([valley + 0.5, max(peak - 0.5, 0.5)])
+    expected = np.array([_SHALLOWEST, 1]) * counts.sum() / (1 + _SHALLOWEST)
+    deviance = 2 * abs(counts @ np.log(counts / expected))
+    return float(np.sign(expected[0] - counts[0]) * np.sqrt(deviance))
