@@ -62,14 +62,17 @@ def choose_columns(table: Table, options: ColumnOptions) -> Columns:
         raise ColumnError("There is only one row, so there is nothing to segment. Give more rows.")
     roles = [_role(table, column, options) for column in frame]
     candidates = [role for role in roles if role.column not in held_out]
-    features = _requested(candidates, options.columns, frame) or _usable(candidates)
+    if options.columns:
+        by_name = {role.column: role for role in roles}
+        candidates = [_as_feature(by_name[name], frame.schema[name]) for name in options.columns]
+    features = _usable(candidates, requested=bool(options.columns))
     if not features:
         raise ColumnError(_nothing_usable(candidates))
     used = {role.column for role in features}
     others = [role for role in roles if role.column not in used]
     id_column = options.id or _best_id([role for role in others if role.column != options.compare])
     unused = [role for role in candidates if role.column not in used]
-    decisions = _decisions(features, [] if options.columns else unused, id_column)
+    decisions = _decisions(features, unused, id_column)
     return Columns(tuple(features), id_column, tuple(decisions))
 
 
@@ -89,22 +92,14 @@ def _role(table: Table, column: pl.Series, options: ColumnOptions) -> Role:
     return role
 
 
-def _usable(roles: list[Role]) -> list[Role]:
-    usable = [role for role in roles if role.kind in ("number", "category")]
+def _usable(roles: list[Role], *, requested: bool) -> list[Role]:
+    kinds = ("number", "category", "date") if requested else ("number", "category")
+    usable = [role for role in roles if role.kind in kinds]
     return usable or [replace(role, kind="number", reason="") for role in roles if role.guessed]
 
 
-def _requested(roles: list[Role], names: Sequence[str], frame: pl.DataFrame) -> list[Role]:
-    by_name = {role.column: role for role in roles}
-    return [_as_feature(by_name[name], frame.schema[name]) for name in names]
-
-
 def _as_feature(role: Role, dtype: pl.DataType) -> Role:
-    if role.kind == "constant":
-        raise ColumnError(
-            f"{role.column!r} cannot be a feature: {role.reason}. Take it out of --columns."
-        )
-    if role.kind in ("number", "category", "date"):
+    if role.kind in ("number", "category", "date", "constant"):
         return role
     return replace(role, kind="number" if dtype.is_numeric() else "category", reason="")
 
@@ -121,7 +116,7 @@ def _nothing_usable(roles: list[Role]) -> str:
     reasons = "; ".join(f"{role.column!r}: {role.reason}" for role in roles[:8])
     return (
         f"No column can be used to tell rows apart ({reasons or 'the options leave none'}). "
-        "Covey needs numbers or categories that vary; name some with --columns."
+        "Covey needs numbers or categories that vary; name others with --columns."
     )
 
 

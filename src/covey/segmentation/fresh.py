@@ -1,12 +1,14 @@
 """A new segmentation: read, prepare, group, number and name."""
 
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
 from covey.decisions import Decision
 from covey.evaluation.findings import Grouping
 from covey.evaluation.grouping import find_groups
+from covey.evaluation.options import GroupingOptions
 from covey.features import notes
 from covey.features.columns import choose_columns
 from covey.features.fitting import Fitted, fit_customers, fit_table, gather_evidence
@@ -30,21 +32,17 @@ from covey.segmentation.reading import read_as_before
 from covey.segmentation.result import Request
 from covey.segmentation.storage import load_model
 from covey.tables import Source, Table
+from covey.tables.names import match_name
 
 
 def segment_source(source: Source, asked: Options) -> Placement:
     earlier = load_model(asked.like) if asked.like else None
     options = inherited_options(earlier, asked) if earlier else asked
-    population, fitted = read_as_before(source, options, earlier, _read)
-    values = feature_values(population.frame, fitted.preparation)
-    X = prepare(values, fitted.preparation)
+    population, fitted = read_as_before(source, options, earlier, partial(_read, earlier=earlier))
     customers = isinstance(population, CustomerRows)
-    grouping = find_groups(
-        X, options.grouping(customers=customers), gather_evidence(values, fitted)
-    )
+    members, grouping = _group(population.frame, fitted, options.grouping(customers=customers))
 
     announce("Naming the segments")
-    members = Members(values, fitted.preparation, grouping.labels, grouping.k, X)
     lineage = first_lineage(members, by_spend=customers)
     if earlier:
         lineage = trace_lineage(earlier, population.frame, members, lineage)
@@ -54,7 +52,7 @@ def segment_source(source: Source, asked: Options) -> Placement:
     segments = lineage.segments(portrait, grouping.stability)
     decisions = (
         *population.decisions,
-        *_preparation_notes(values, fitted, options.scale),
+        *_preparation_notes(members.values, fitted, options.scale),
         *grouping.decisions,
         *lineage.decisions,
         *portrait.decisions,
@@ -64,17 +62,28 @@ def segment_source(source: Source, asked: Options) -> Placement:
     return Placement(model, request, population, members, decisions, grouping, portrait)
 
 
-def _read(table: Table, options: Options) -> tuple[Population, Fitted]:
+def _read(table: Table, options: Options, earlier: Model | None) -> tuple[Population, Fitted]:
     if roles := log_roles(table, options):
         rows = customer_rows(table, roles, options, backtest=True)
         return rows, fit_customers(rows.frame, scale=options.scale)
     frame = table.collect()
     announce("Preparing the columns")
     wanted = options.columns.spelled_as(table.columns)
+    if earlier and earlier.id_column and not wanted.id:
+        wanted = replace(wanted, id=match_name(earlier.id_column, table.columns))
     columns = choose_columns(table, wanted)
     decisions = (*table.decisions, *columns.decisions)
     population = TableRows(table, frame, columns.id, wanted.compare, decisions)
     return population, fit_table(frame, columns.features, scale=options.scale)
+
+
+def _group(
+    frame: pl.DataFrame, fitted: Fitted, options: GroupingOptions
+) -> tuple[Members, Grouping]:
+    values = feature_values(frame, fitted.preparation)
+    X = prepare(values, fitted.preparation)
+    grouping = find_groups(X, options, gather_evidence(values, fitted))
+    return Members(values, fitted.preparation, grouping.labels, grouping.k, X), grouping
 
 
 def _preparation_notes(values: pl.DataFrame, fitted: Fitted, scale: bool) -> list[Decision]:

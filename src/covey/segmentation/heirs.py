@@ -1,7 +1,7 @@
 """Numbers for new segments. After --like, each inherits from the earlier one that it matches."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import count
 from typing import Any
 
@@ -12,6 +12,7 @@ from covey.arrays import Floats, Ints
 from covey.decisions import Decision
 from covey.errors import OptionError
 from covey.evaluation.agreement import count_pairs
+from covey.features.preparation import Preparation
 from covey.features.wording import counted
 from covey.segmentation.distinct import numbered
 from covey.segmentation.measuring import READING
@@ -61,13 +62,11 @@ def first_lineage(members: Members, *, by_spend: bool) -> Lineage:
 
 def trace_lineage(earlier: Model, frame: pl.DataFrame, members: Members, own: Lineage) -> Lineage:
     """Pairs the groups with the segments that the earlier model gives to the same rows."""
-    from scipy.optimize import linear_sum_assignment
-
-    before = apply_model(earlier, frame)
-    shared = count_pairs(before.positions + 1, members.positions + 1, (before.k + 1, members.k + 1))
-    overlap = shared[1:, 1:] / np.maximum(before.sizes[:, None] + members.sizes - shared[1:, 1:], 1)
-    pairs = zip(*linear_sum_assignment(overlap, maximize=True), strict=True)
-    heirs = {new: earlier.segments[old] for old, new in pairs if overlap[old, new] >= _MATCH}
+    # After inflation, say, the earlier segments are found again only on the new scale.
+    readings = (earlier, _rescaled(earlier, members.preparation))
+    matchings = (_matching(apply_model(model, frame), members) for model in readings)
+    pairs = max(matchings, key=lambda matching: sum(matching.values()))
+    heirs = {new: earlier.segments[old] for old, new in pairs}
     order = [*heirs, *(group for group in own.order if group not in heirs)]
     choice = f"Kept the numbers, names and colours of {counted(len(heirs), 'segment')}"
     reason = "each holds much the same rows as one of the earlier run"
@@ -77,6 +76,23 @@ def trace_lineage(earlier: Model, frame: pl.DataFrame, members: Members, own: Li
     return Lineage(
         np.array(order), forebears, earlier.segments, (Decision(choice, reason, "--like"),)
     )
+
+
+def _rescaled(earlier: Model, preparation: Preparation) -> Model:
+    refitted = {(f.column, f.roots): f for f in preparation.numbers}
+    numbers = (refitted.get((f.column, f.roots), f) for f in earlier.preparation.numbers)
+    return replace(earlier, preparation=Preparation((*numbers, *earlier.preparation.categories)))
+
+
+def _matching(before: Members, after: Members) -> dict[tuple[int, int], float]:
+    """The best one-to-one pairs of old and new positions, each with its overlap."""
+    from scipy.optimize import linear_sum_assignment
+
+    shape = (before.k + 1, after.k + 1)
+    shared = count_pairs(before.positions + 1, after.positions + 1, shape)[1:, 1:]
+    overlap = shared / np.maximum(before.sizes[:, None] + after.sizes - shared, 1)
+    pairs = zip(*linear_sum_assignment(overlap, maximize=True), strict=True)
+    return {pair: overlap[pair] for pair in pairs if overlap[pair] >= _MATCH}
 
 
 def inherited_options(earlier: Model, asked: Options) -> Options:

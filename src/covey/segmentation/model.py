@@ -28,8 +28,13 @@ class LogReading:
         str, str | bool | tuple[str, ...]
     ]  # The options that read it: {"customer": "CustomerID", ...}
     window: int  # The days over which frequency and spend were measured
-    covered: int  # The days from the first to the last date within them
     as_of: date
+    first_date: date  # Of the rows within the window
+    last_date: date
+
+    @property
+    def covered(self) -> int:
+        return (self.last_date - self.first_date).days + 1
 
 
 @dataclass(frozen=True)

@@ -114,7 +114,7 @@ def customer_rows(
             f"--compare needs one value for each customer, but {wanted.compare!r} is no such "
             "column. Name one that stays the same through a customer's rows."
         )
-    covered = (customers.last_date - customers.first_date).days + 1
-    reading = LogReading(saved, customers.days, covered, customers.as_of)
+    dates = customers.as_of, customers.first_date, customers.last_date
+    reading = LogReading(saved, customers.days, *dates)
     decisions = (*table.decisions, *customers.decisions)
     return CustomerRows(customers, reading, constants, wanted.compare, decisions, table.paths)

@@ -49,7 +49,8 @@ def assign_source(run: Path, source: Source, asked: Options) -> Placement:
 
 def saved_roles(model: Model, asked: Options) -> dict[str, Any]:
     """The options that read a log as the model's was read."""
-    return asdict(asked.log.with_saved(model.log.roles)) if model.log else {}
+    roles = asdict(asked.log.with_saved(model.log.roles)) if model.log else {}
+    return {name: value for name, value in roles.items() if value is not None}
 
 
 def apply_model(model: Model, frame: pl.DataFrame) -> Members:
@@ -79,7 +80,16 @@ def _read(table: Table, options: Options, *, model: Model, own_window: bool) -> 
     roles = log_roles(table, options)
     if roles and model.log:
         rows = customer_rows(table, roles, options, backtest=False)
+        same_end = rows.reading.last_date == model.log.last_date
+        if same_end and rows.reading.as_of != model.log.as_of and not options.log.as_of:
+            # The run was given a later --as-of, and nothing has been bought since.
+            again = options.over({"as_of": model.log.as_of})
+            rows = customer_rows(table, roles, again, backtest=False)
         return _with_length_checked(rows, model.log.covered, own_window)
+    return _table_rows(table, options, model)
+
+
+def _table_rows(table: Table, options: Options, model: Model) -> TableRows:
     frame, wanted = table.collect(), options.columns.spelled_as(table.columns)
     spellings = _spellings(model, frame.columns)
     table.check_numbers(spellings[feature.column] for feature in model.preparation.numbers)

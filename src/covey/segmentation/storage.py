@@ -126,7 +126,7 @@ def _log_promises(model: Model) -> Iterator[tuple[bool, str]]:
     if model.log:
         roles = {field.name for field in fields(LogOptions)}
         yield set(model.log.roles) <= roles, "log.roles has an unknown role"
-        yield model.log.window > 0, "log.window should be above 0"
+        yield min(model.log.window, model.log.covered) > 0, "the log should span at least a day"
         measures = [feature.column for feature in model.preparation.numbers]
         rfm = (["recency", "frequency"], ["recency", "frequency", "monetary"])
         yield measures in rfm and measures == model.preparation.columns, "features should be RFM"
