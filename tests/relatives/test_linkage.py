@@ -8,7 +8,7 @@ from scipy.cluster import hierarchy
 from covey.clustering.linkage import MATRIX_ROWS, METHODS, TIE_ROWS, cut, linkage
 from covey.errors import OptionError
 
-MIDDLING, LARGE = 1_777, TIE_ROWS + 33
+MIDDLING = 1_777  # Enough rows for a tree search, and for rounds of Ward's merges
 
 
 @settings(max_examples=200)
@@ -41,8 +41,8 @@ def test_searched_trees_are_scipys(kind, columns, method):
 @pytest.mark.parametrize("columns", [3, 12])
 @pytest.mark.parametrize("kind", TIED_KINDS)
 def test_ties_leave_single_linkage_the_same_at_every_height(kind, columns):
-    X = TIED_KINDS[kind](np.random.default_rng(0), (LARGE, columns))
-    ours, theirs = linkage(X, "single"), hierarchy.linkage(X, "single")
+    X = TIED_KINDS[kind](np.random.default_rng(0), (MIDDLING, columns))
+    ours, theirs = linkage(X, "single", scipy_ties=False), hierarchy.linkage(X, "single")
     np.testing.assert_array_equal(ours[:, 2], theirs[:, 2])
     for height in np.unique(ours[:, 2])[-20:]:
         cuts = (hierarchy.fcluster(tree, height, "distance") for tree in (ours, theirs))
@@ -60,10 +60,10 @@ HARD_FOR_WARD = {
 
 @pytest.mark.parametrize("kind", TIED_KINDS | HARD_FOR_WARD)
 def test_wards_merges_are_of_clusters_nearest_each_other(kind):
-    X = (TIED_KINDS | HARD_FOR_WARD)[kind](np.random.default_rng(0), (LARGE, 3))
-    centres, sizes = np.vstack([X, X[1:]]), np.r_[np.ones(LARGE), np.zeros(LARGE - 1)]
-    for new, (a, b, height, size) in enumerate(linkage(X, "ward"), LARGE):
-        pair, checked = [int(a), int(b)], new % 20 == 0 or new > 2 * LARGE - 100
+    X = (TIED_KINDS | HARD_FOR_WARD)[kind](np.random.default_rng(0), (MIDDLING, 3))
+    centres, sizes = np.vstack([X, X[1:]]), np.r_[np.ones(MIDDLING), np.zeros(MIDDLING - 1)]
+    for new, (a, b, height, size) in enumerate(linkage(X, "ward", scipy_ties=False), MIDDLING):
+        pair, checked = [int(a), int(b)], new % 5 == 0 or new > 2 * MIDDLING - 100
         for own, other in (pair, pair[::-1]) if checked else ():
             left = np.flatnonzero(sizes)
             weights = 2 * sizes[own] * sizes[left] / (sizes[own] + sizes[left])
@@ -106,3 +106,15 @@ def test_a_cut_has_exactly_k_clusters_by_falling_size():
 def test_what_cannot_be_done_is_refused(rows, method, message):
     with pytest.raises(OptionError, match=message):
         linkage(np.zeros((rows, 2)), method)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_rounding_among_equidistant_rows_still_leaves_a_tree(seed):
+    # Within a regular simplex every merge is level, and rounding can lead a chain in a circle.
+    rng = np.random.default_rng(seed)
+    turns = np.linalg.qr(rng.normal(size=(TIE_ROWS // 40 + 1, 40, 40)))[0]
+    X = (turns + rng.normal(size=(len(turns), 1, 40)) / 2).reshape(-1, 40)
+    matrix = linkage(X, "ward")
+    assert hierarchy.is_valid_linkage(matrix)
+    np.testing.assert_allclose(matrix[: 39 * len(turns), 2], np.sqrt(2))
+    assert same_partition(cut(matrix, len(turns)), np.arange(len(X)) // 40)

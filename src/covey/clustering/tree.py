@@ -15,9 +15,9 @@ from covey.kernels.splits import ROW_BITS, pack_leaves, split_nodes
 from covey.kernels.walk import Packet, Tree
 from covey.kernels.wide import LEAF
 
-_SUBTREE_LEVELS = 7
+_SUBTREE_LEVELS = 7  # Levels that one task splits, below the upper ones
 _PACK_VALUES = 1 << 16  # Coordinates that one task packs into tiles
-_UNDERFLOW = 1e-30
+_UNDERFLOW = 1e-30  # Squares smaller than this are not trusted in float32.
 _TASK_WORK = 1 << 32  # Coordinates that one task may compare, if the tree rules nothing out
 
 
@@ -60,10 +60,8 @@ def build_tree(X: Floats) -> Tree:
     rows, axes = sort_into_leaves(X)
     leaves, columns = -(-len(X) // LEAF), X.shape[1]
     tiles = _aligned((leaves, columns + 1, LEAF), np.float32)
-    low, high = (
-        np.full((2 * len(axes), columns), np.inf),
-        np.full((2 * len(axes), columns), -np.inf),
-    )
+    low = np.full((2 * len(axes), columns), np.inf)  # Empty nodes stay out of every reach.
+    high = -low
     centres, slack = np.empty((leaves, columns)), np.empty(leaves, dtype=np.float32)
     # In float32, each column errs by at most 2**-24 of (the leaf's diameter + the distance)**2.
     error = (columns + 16) * 2.0**-23
@@ -107,8 +105,9 @@ def for_packets(task: Callable[[int, int, Packet], None], tree: Tree, queries: i
         tile = _aligned((columns, LEAF), np.float64)
         task(start, stop, Packet(tile, np.zeros(LEAF), np.zeros(LEAF), stack))
 
-    # Packets do not affect each other's answers, so the cut may follow the number of threads.
+    # With up to three columns the tree always rules out most, so two of them are not counted.
     prompt = _TASK_WORK // (LEAF * LEAF * len(tree.tiles) * max(columns - 2, 1))
+    # Packets do not affect each other's answers, so the cut may follow the number of threads.
     balanced = max(4, queries // (4 * LEAF * thread_count()))
     for_ranges(run, queries, LEAF * max(1, min(prompt, balanced)))
 

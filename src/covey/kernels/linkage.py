@@ -39,11 +39,10 @@ def _measure(points: Points, point: int, tile: int, out: Floats) -> None:
     a = b = c = d = splat(0.0)
     for column in range(columns):
         value, at = splat(points.rows[point, column]), (tile * columns + column) * TILE
-        p, q = load(points.tiles, at) - value, load(points.tiles, at + LANES64) - value
-        r, s = (
-            load(points.tiles, at + 2 * LANES64) - value,
-            load(points.tiles, at + 3 * LANES64) - value,
-        )
+        p = load(points.tiles, at) - value
+        q = load(points.tiles, at + LANES64) - value
+        r = load(points.tiles, at + 2 * LANES64) - value
+        s = load(points.tiles, at + 3 * LANES64) - value
         a, b, c, d = a + p * p, b + q * q, c + r * r, d + s * s
     store(out, tile * TILE, a)
     store(out, tile * TILE + LANES64, b)
@@ -111,12 +110,16 @@ def _tip(chain: Chain) -> int:
 def _extend(chain: Chain, distances: Floats, merge: int) -> bool:
     """Add the tip's nearest cluster, or, if that is the one before it, merge them and be False."""
     links, length, nearest = chain.links, chain.links[0], _first_least(distances)
-    if length == 1 or distances[nearest] < distances[links[length - 1]]:
+    # Only rounding can lead back into the chain, and then the one before is as near.
+    circles = False
+    for link in range(length):
+        circles |= links[link + 1] == nearest
+    if length == 1 or (distances[nearest] < distances[links[length - 1]] and not circles):
         links[0], links[length + 1] = length + 1, nearest
         return True
     a, b = min(links[length - 1], links[length]), max(links[length - 1], links[length])
     record = chain.merges[merge]
-    record[0], record[1], record[2] = a, b, distances[nearest]
+    record[0], record[1], record[2] = a, b, distances[links[length - 1]]
     record[3], record[4] = chain.sizes[a], chain.sizes[b]
     links[0], chain.sizes[a], chain.sizes[b] = length - 2, 0, record[3] + record[4]
     return False

@@ -5,7 +5,7 @@ are leaves, filled in order with `LEAF` points each. A *slot* is a point's place
 
 Up to `LEAF` nearby queries, a *packet*, walk together, so a leaf is fetched once for them all.
 Sets of queries, and of a leaf's points, are the bits of an integer. A leaf is screened in float32;
-`squared_distance` has the last word, so no answer depends on the lanes or on the tree's shape.
+`squared_distance` has the last word, so no answer depends on the width of the lanes.
 """
 
 from typing import Any, NamedTuple
@@ -22,7 +22,7 @@ FAR = 1e300  # Beyond every point, yet nearer than an empty node
 
 
 class Tree(NamedTuple):
-    """A float32 square from `rough_squares` is under `stretch * exact + slack[leaf]`."""
+    """A float32 square from `rough_squares` is within `stretch` and `slack` of the exact one."""
 
     points: Floats  # (slots, columns)
     rows: Ints  # (slots,) The row that each point came from

@@ -21,15 +21,16 @@ _FEW_ROWS = 500  # Too few to repay building trees
 _WIDE = 64  # Columns from which a matrix is Ward's quickest way
 
 
-def linkage(X: Floats, method: str) -> Floats:
+def linkage(X: Floats, method: str, *, scipy_ties: bool = True) -> Floats:
     """Each merge, lowest first: the two clusters, the height and the size.
 
     Rows are clusters `0` to `len(X) - 1`, and merge `i` makes cluster `len(X) + i`.
+    Without `scipy_ties`, equal distances go whichever way is quickest, the same on every run.
     """
     check_linkage(method, len(X))
     announce(f"Merging rows by {method} linkage")
     exponent = safe_exponent(X)
-    merges = _merge(scaled(X, exponent), method)
+    merges = _merge(scaled(X, exponent), method, scipy_ties)
     matrix = np.empty((len(merges), 4))
     matrix[:, :3] = merges[np.argsort(merges[:, 2], kind="stable"), :3]
     matrix[:, 2] = scaled(matrix[:, 2], -exponent)
@@ -67,7 +68,7 @@ def cut(matrix: Floats, k: int) -> Ints:
     return numbers[tops[:rows]]
 
 
-def _merge(X: Floats, method: str) -> Floats:
+def _merge(X: Floats, method: str, scipy_ties: bool) -> Floats:
     """The merges in any order, each as a row of either cluster, then the height."""
     by_scans = merge_by_prim if method == "single" else partial(merge_by_matrix, method=method)
     if method in _MATRIX_METHODS or len(X) <= _FEW_ROWS:
@@ -75,7 +76,9 @@ def _merge(X: Floats, method: str) -> Floats:
     if method == "ward" and len(X) <= TIE_ROWS and X.shape[1] >= _WIDE:
         return by_scans(X)
     merges = merge_by_boruvka(X) if method == "single" else merge_in_rounds(X)
-    return by_scans(X) if len(X) <= TIE_ROWS and _has_ties(merges[:, 2]) else merges
+    if scipy_ties and len(X) <= TIE_ROWS and _has_ties(merges[:, 2]):
+        return by_scans(X)
+    return merges
 
 
 def _has_ties(heights: Floats) -> bool:
