@@ -14,14 +14,17 @@ from covey.report.palette import segment_colour
 from covey.report.selection import Selection
 from covey.segmentation.result import Segmentation
 
+_SHORT_NAMES = {"frequency": "orders", "monetary": "spend"}
+
 
 def print_run(run: Segmentation, folder: Path) -> None:
     screen, verdict = console(), run.model.verdict
     made_up = ", from synthetic demo data" if run.request.command == "demo" else ""
     screen.print(f"\n{text.headline(run)} ({run.model.method}){made_up}", style="bold")
     screen.print(text.printable(f"Verdict: {verdict.kind}. {verdict.sentence}"), end="\n\n")
-    # On a narrow screen the medians give way, so that no figure is ever cut short.
-    screen.print(_segment_table(Selection(run), min(3, max(0, (screen.width - 64) // 10))))
+    # On a narrow screen the medians give way, so that no figure is cut short.
+    room = (screen.width - 56) // (8 if run.model.kind == "transactions" else 20)
+    screen.print(_segment_table(Selection(run), min(3, max(0, room))))
     for line in _findings(run):
         screen.print()
         screen.print(text.printable(line))
@@ -35,12 +38,13 @@ def _segment_table(shown: Selection, most_features: int) -> Table:
     run, earns = shown.run, shown.run.segments[0].profile.revenue_share is not None
     features = shown.measures(most_features)
     indices = [run.model.preparation.numbers.index(feature) for feature in features]
-    headers = [f"{text.member(run.model).title()}s", "Share", *["Revenue"] * earns]
-    headers += [f"Median\n{text.shortened(feature.column, 24)}" for feature in features]
+    headers = ["Size", "Share", *["Revenue"] * earns]
+    short = _SHORT_NAMES if run.model.kind == "transactions" else {}
+    headers += [f"Median\n{text.shortened(short.get(f.column, f.column), 24)}" for f in features]
     table = Table(
         Column("#", justify="right"),
         Column("Segment", overflow="fold"),
-        *(Column(header, justify="right", overflow="fold") for header in [*headers, "Stability"]),
+        *(Column(header, justify="right", no_wrap=True) for header in [*headers, "Stability"]),
         box=None,
         pad_edge=False,
     )

@@ -73,8 +73,7 @@ def map_charts(shown: Selection) -> Iterator[Chart]:
         yield Chart(
             "All features at once",
             "Projected onto the two directions in which the data spreads most (principal "
-            "components), each named for what rises along it. Segments that overlap here may be "
-            "apart in other directions.",
+            "components). Segments that overlap here may be apart in other directions.",
             f"{alt}, projected onto two principal components.",
             partial(maps.draw_projection, shown=shown),
             Canvas(height=300, left=44, top=22),

@@ -17,7 +17,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\
 
 VERDICTS = {
     "natural": "These groups are real",
-    "constructed": "Useful slices, not separate groups",
+    "constructed": "Slices, not separate groups",
     "unstable": "Treat these segments with caution",
     "undetermined": "Too few rows to tell whether these groups are real",
 }

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from covey.evaluation.findings import KDistances
-from covey.report.charts.style import FONT_SIZE, frame, number_axis, title, write
+from covey.report.charts.style import TEXT, frame, number_axis, title, write
 from covey.report.palette import INK, MUTED, NEUTRAL, segment_colour
 from covey.report.selection import Selection
 from covey.report.text import score
@@ -37,18 +37,12 @@ def _curve(ax: Axes, values: dict[int, float], marks: dict[int | None, str]) -> 
     ax.update_datalim([(min(values), 0)])
     ax.set_ylim(bottom=min(0, *values.values()))
     for k, text in marks.items():
-        if k in values:
-            chosen = "chosen" in text
-            ax.plot(k, values[k], "o", ms=9, mec=INK, mfc=INK if chosen else "white")
-            ax.annotate(
-                text,
-                (k, values[k]),
-                (0, 10),
-                textcoords="offset points",
-                ha="center",
-                color=INK,
-                fontsize=FONT_SIZE,
-            )
+        if k is not None and k in values:
+            ax.plot(k, values[k], "o", ms=9, mec=INK, mfc=INK if "chosen" in text else "white")
+            # A falling curve leaves room above and to the right, except near its end.
+            side = "left" if k - min(values) < 0.7 * (max(values) - min(values)) else "right"
+            place: dict[str, Any] = {"textcoords": "offset points", "ha": side, **TEXT}
+            ax.annotate(text, (k, values[k]), (0, 9), color=INK, **place)
 
 
 def draw_silhouettes(ax: Axes, shown: Selection) -> None:

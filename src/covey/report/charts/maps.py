@@ -80,8 +80,12 @@ def _meaning(shown: Selection, direction: Floats) -> str:
     names = [feature_label(model, feature.column) for feature in model.preparation.numbers]
     names += [f"{f.column}: {level}" for f in model.preparation.categories for level in f.levels]
     leading = [i for i in np.argsort(-direction)[:2] if direction[i] > 0.6 * direction.max()]
-    text = ", ".join(shortened(names[i], 38 // len(leading)) for i in leading)
-    return f"{text} →" if leading else ""
+    if not leading:
+        return ""
+    both = ", ".join(names[i] for i in leading)
+    return (
+        f"Mix led by {both if shortened(both, 27) == both else shortened(names[leading[0]], 27)} →"
+    )
 
 
 def _scatter(ax: Axes, shown: Selection, points: Floats) -> None:

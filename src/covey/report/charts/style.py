@@ -1,6 +1,7 @@
 """The look that all charts share, set on the axes so that the caller's settings stay untouched."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from covey.arrays import Floats
 from covey.features.preparation import NumberFeature
-from covey.report.palette import INK, MUTED, NEUTRAL, RULE, ink_on, segment_colour
+from covey.report.palette import INK, MUTED, NEUTRAL, RULE, segment_colour
 from covey.report.text import shortened
 from covey.segmentation.findings import Segment
 
@@ -40,16 +41,15 @@ def title(segment: Segment, width: int = 52) -> str:
 
 
 def badge(ax: Axes, point: Floats, segment: Segment) -> None:
-    """The segment's number on a disc of its colour."""
+    """The segment's number in a ring of its colour, which stands out among its own points."""
     (x, y), colour = point, segment_colour(segment.colour)
-    ax.plot(x, y, "o", ms=19, mfc=colour, mec=INK, mew=1.1, zorder=4, clip_on=False)
-    number = str(segment.number)
-    write(ax, x, y, number, ha="center", va="center_baseline", color=ink_on(colour), zorder=4)
+    ax.plot(x, y, "o", ms=18, mfc="white", mec=colour, mew=2.6, zorder=4, clip_on=False)
+    write(ax, x, y, str(segment.number), ha="center", va="center_baseline", zorder=4)
 
 
 def number_axis(axis: Axis, ticks: int = 5, integer: bool = False) -> None:
     axis.set_major_locator(MaxNLocator(ticks, integer=integer, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(_tick_text)
+    axis.set_major_formatter(partial(_tick_text, axis))
 
 
 def unit_axis(ax: Axes, name: str, feature: NumberFeature, values: Floats) -> None:
@@ -62,7 +62,7 @@ def unit_axis(ax: Axes, name: str, feature: NumberFeature, values: Floats) -> No
         scale = _RootScale(min(feature.low or 0.0, low), 2**feature.roots)
         getattr(ax, f"set_{name}scale")("function", functions=(scale.place, scale.value))
         axis.set_ticks(sorted({round(t) if whole else t for t in scale.ticks(low, high)}))
-        axis.set_major_formatter(_tick_text)
+        axis.set_major_formatter(partial(_tick_text, axis))
 
 
 @dataclass(frozen=True)
@@ -86,10 +86,12 @@ class _RootScale:
         return sorted(ticks)
 
 
-def _tick_text(value: float, _: object = None) -> str:
+def _tick_text(axis: Axis, value: float, _: object) -> str:
+    """Thousands are shortened only on an axis that runs past the years."""
+    large = np.abs(axis.get_view_interval()).max() >= 1e4
     if abs(value) >= 1e15:
         return f"{value:.3g}"
     for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if abs(value) >= max(size, 1e4):
+        if large and abs(value) >= size:
             return f"{value / size:.8g}{suffix}"
     return f"{value:z.8g}"
