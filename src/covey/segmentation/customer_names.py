@@ -89,7 +89,7 @@ class _Habits:
     orders: float
     spend: float  # NaN for a log without amounts
     once: float  # The share with a single order
-    tenure: float
+    young: float  # The share whose first order is recent
     gap: float
 
 
@@ -98,7 +98,7 @@ def name_customer_segments(
 ) -> list[Caption]:
     habits = _habits(members, profiles, rhythm)
     states = [_state(own, rhythm) for own in habits]
-    keys = [(s, _sort(h, s, overall, rhythm)) for s, h in zip(states, habits, strict=True)]
+    keys = [(s, _sort(h, s, overall)) for s, h in zip(states, habits, strict=True)]
     _crown_top(keys, habits)
     names = told_apart([_CAPTIONS[key][0] for key in keys], profiles, _remark)
     descriptions = map(_description, habits)
@@ -107,12 +107,15 @@ def name_customer_segments(
 
 def _habits(members: Members, profiles: Sequence[Profile], rhythm: Rhythm) -> list[_Habits]:
     single = floats(members.values["frequency"]) == 1
-    tenures, gaps = members.medians(rhythm.tenures), members.medians(rhythm.gaps)
+    young = rhythm.tenures <= min(_QUARTER, rhythm.window / 4)  # Everyone is new in a short log.
+    gaps = members.medians(rhythm.gaps)
     habits = []
     for i, profile in enumerate(profiles):
         silence, orders, spend = [*(number.median for number in profile.numbers), np.nan][:3]
-        once = single[members.rows[i]].sum() / max(profile.size, 1)
-        habits.append(_Habits(silence, orders, spend, once, tenures[i], gaps[i]))
+        once, new = (
+            flags[members.rows[i]].sum() / max(profile.size, 1) for flags in (single, young)
+        )
+        habits.append(_Habits(silence, orders, spend, once, new, gaps[i]))
     return habits
 
 
@@ -131,15 +134,13 @@ def _state(habits: _Habits, rhythm: Rhythm) -> str:
     return "slipping" if habits.silence <= slipping else "lapsed"
 
 
-def _sort(habits: _Habits, state: str, overall: Profile, rhythm: Rhythm) -> str:
+def _sort(habits: _Habits, state: str, overall: Profile) -> str:
     _, orders, *money = overall.numbers
     big = any(habits.spend >= max(2 * m.median, 1.5 * m.mean) and habits.spend > 0 for m in money)
     loyal = state == "active" and habits.orders >= max(4, 1.25 * orders.median)
-    # Everyone looks new in a short log.
-    young = habits.tenure <= min(_QUARTER, rhythm.window / 4)
     if big:
         return "loyal big" if loyal else "big"
-    if state == "active" and young and not loyal:
+    if state == "active" and habits.young >= 2 / 3 and not loyal:
         return "new"
     if habits.orders >= np.clip(orders.median, 4, 8):
         return "loyal" if loyal else "regular"

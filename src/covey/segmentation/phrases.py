@@ -7,7 +7,7 @@ from covey.features.preparation import Preparation
 from covey.features.wording import counted, figure
 
 _CUSTOMER_LABELS = {"recency": "days since last order", "frequency": "orders", "monetary": "spend"}
-_LONGEST_LABEL = 28
+_LONGEST_LABEL = 34
 
 
 @dataclass(frozen=True)
