@@ -11,7 +11,7 @@ _HOMES = {
     "KMeans": "covey.estimators.kmeans",
     "Result": "covey.api",
     "assign": "covey.api",
-    "choose_k": "covey.evaluation.choice",
+    "choose_k": "covey.estimators.metrics",
     "rfm": "covey.api",
     "segment": "covey.api",
     "set_threads": "covey.kernels.pool",

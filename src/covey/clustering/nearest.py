@@ -1,15 +1,59 @@
 """Rows against fixed centres: the nearest one, and the distance to each."""
 
+from typing import Any
+
 import numpy as np
 
 from covey.arrays import Floats, Ints
-from covey.clustering.kmeans.dense import DenseRows
+from covey.clustering.kmeans.local import as_floats, local_rows
+from covey.clustering.kmeans.rows import UNWEIGHTED, LocalRun, NotFiniteError
+from covey.kernels.distances import BAND, fill_distances, tile_points
+from covey.kernels.pool import for_ranges
+
+_BLOCK_WORK = 2**22  # Differences squared by one thread at a time
 
 
-def nearest_centres(X: Floats, centres: Floats) -> Ints:
-    """The number of each row's nearest centre in float64, the lowest on a tie."""
-    if not len(X):
-        return np.empty(0, np.int32)
-    run = DenseRows(np.ascontiguousarray(X, np.float64)).start(centres)
+def _labelled(X: Any, centres: Floats, weights: Floats = UNWEIGHTED) -> LocalRun:
+    rows = local_rows(X, weights, near=centres)
+    rows.expect_many_passes(len(centres) // 4)  # With many centres, one pass repays it too.
+    run = rows.start(centres)
     run.label()
-    return run.labels
+    return run
+
+
+def nearest_centres(X: Any, centres: Floats) -> Ints:
+    """The number of each row's nearest centre in float64, the lowest on a tie."""
+    return _labelled(X, centres).labels if X.shape[0] else np.empty(0, np.int32)
+
+
+def labels_and_inertia(X: Any, centres: Floats, weights: Floats) -> tuple[Ints, float]:
+    """The rows' nearest centres, and the weighted sum of squared distances to them."""
+    run = _labelled(X, centres, weights)
+    return run.labels, run.inertia() / run.rows.unit / run.rows.unit
+
+
+def distances_to(X: Any, centres: Floats) -> Floats:
+    """The distance from each row to each centre; float32 if both are."""
+    dtype = np.float32 if X.dtype == centres.dtype == np.float32 else np.float64
+    out: Any = np.empty((X.shape[0], len(centres)), dtype)
+    if isinstance(X, np.ndarray):
+        _fill_dense(as_floats(X).astype(dtype, copy=False), tile_points(centres, dtype), out)
+    else:
+        from covey.clustering.kmeans.sparse import SparseRows
+
+        wide = centres.astype(np.float64, copy=False)
+        SparseRows(X).each_block(wide, lambda place, squares: np.sqrt(squares, out=out[place]))
+    return out
+
+
+def _fill_dense(X: Floats, tiles: Floats, out: Floats) -> None:
+    X = X.view(np.ndarray)
+    X.flags.writeable = False
+
+    def fill(start: int, stop: int) -> None:
+        band = np.empty((BAND, len(tiles) * tiles.shape[2]), out.dtype)
+        rows = X[start:stop]
+        if not fill_distances(rows, tiles, band, out[start:stop]) and not np.isfinite(rows).all():
+            raise NotFiniteError
+
+    for_ranges(fill, len(X), BAND * (1 + _BLOCK_WORK // (tiles.size + 16 * out.shape[1]) // BAND))

@@ -6,7 +6,7 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.clustering.kmeans.dense import frame_of
-from covey.kernels.distances import BAND, Piece, sum_distances
+from covey.kernels.distances import BAND, Piece, sum_distances, tile_points
 from covey.kernels.pool import for_each
 from covey.kernels.screen import TILE
 
@@ -61,10 +61,8 @@ def _sum_from(rows: Floats, origin: Floats, X: Floats, cuts: Ints) -> tuple[Floa
     Float32 keeps its precision because it measures from the mean of the rows' own cluster.
     """
     count, columns = rows.shape
-    padded = np.zeros((-(-count // TILE) * TILE, columns), np.float32)
-    padded[:count] = rows - origin
-    present = (np.arange(len(padded)) < count).astype(np.float32)
-    tiles = np.ascontiguousarray(padded.reshape(-1, TILE, columns).swapaxes(1, 2))
+    tiles = tile_points(rows - origin, np.float32)
+    present = (np.arange(len(tiles) * TILE) < count).astype(np.float32)
     piece = Piece(tiles, present, origin, np.zeros((BAND, columns), np.float32), present * 0)
     to_group, to_piece = np.zeros((len(cuts) - 1, count)), np.empty(len(X), np.float32)
     sum_distances(piece, X, cuts, to_group, to_piece)

@@ -12,9 +12,18 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.kernels.centres import HAS_EMPTY, MASS, MEMBERS, TRAFFIC, Clusters, move_centres
 from covey.kernels.host import LANES32
-from covey.kernels.jit import inline, kernel
-from covey.kernels.words import as_floats, pick, scatter
-from covey.kernels.lanes import if_less, less_bits, load, lowest_bit, maximum, minimum, splat, sqrt, store
+from covey.kernels.jit import flag, index, inline, integer, kernel
+from covey.kernels.lanes import (
+    if_less,
+    less_bits,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+)
 from covey.kernels.rows import exact_square, weight_of
 from covey.kernels.screen import (
     QUEUE,
@@ -26,8 +35,9 @@ from covey.kernels.screen import (
     float_error,
     score_tile,
 )
+from covey.kernels.words import as_floats, pick, scatter
 
-f32, index = np.float32, np.uint64  # Unsigned indices spare Numba's check for negative ones.
+f32 = np.float32
 
 RUN = 64  # Rows whose expiries are checked at once, as the bits of one integer
 _UNDERFLOW = 1e-30  # More than float32 can lose near zero
@@ -100,13 +110,13 @@ def _rank_scores(view: View, margin: float, scratch: Scratch, k: int) -> None:
         low = _keep_best_two(low, load(scratch.scores, c * TILE), number)
         high = _keep_best_two(high, load(scratch.scores, c * TILE + LANES32), number)
         number += splat(f32(1))
-    _store_ranks(view, margin, scratch, low, np.int64(0))
-    _store_ranks(view, margin, scratch, high, np.int64(LANES32))
+    _store_ranks(view, margin, scratch, low, integer(0))
+    _store_ranks(view, margin, scratch, high, integer(LANES32))
 
 
 @inline
 def _renew(members: Members, drift: Floats, scratch: Scratch, first: int) -> int:
-    """Renew the tile's expiries as if no row moved. Returns a bit for each row that surely stays."""
+    """Renew the tile's expiries as if no row moved. Returns a bit for each that surely stays."""
     stays = 0
     for lane in range(0, TILE, LANES32):
         before = pick(members.labels, scratch.rows, first + lane)
@@ -148,7 +158,7 @@ def _place(
     """Settle and record one row of the tile. Returns False if it is not finite."""
     first, lane = at
     i, before = scratch.rows[index(first + lane)], scratch.before[index(lane)]
-    label, lead = np.int64(scratch.ranks[0, index(lane)]), scratch.ranks[1, index(lane)]
+    label, lead = integer(scratch.ranks[0, index(lane)]), scratch.ranks[1, index(lane)]
     if not lead > 0:
         label, lead = _settle(view, clusters.centres, scratch, lane, i), f32(0)
         if label < 0:
@@ -207,7 +217,7 @@ def sweep(
             return done, np.nan
         done += 1
         if iterations:
-            moved = move_centres(clusters, stride, np.bool_(False))
+            moved = move_centres(clusters, stride, flag(False))
         if done >= iterations or moved <= tolerance or moved == HAS_EMPTY:
             return done, moved
-        job = Sweep(job.block, job.start, job.stop, np.bool_(False), job.tally)
+        job = Sweep(job.block, job.start, job.stop, flag(False), job.tally)

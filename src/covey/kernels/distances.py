@@ -6,7 +6,7 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.kernels.host import BITS, LANES32
-from covey.kernels.jit import inline, kernel
+from covey.kernels.jit import index, inline, kernel
 from covey.kernels.lanes import load, multiply_add, splat, sqrt, store, total, zeros_for
 
 BAND = 4  # Rows measured together
@@ -23,6 +23,14 @@ class Piece(NamedTuple):
     partial: Floats  # Like `present`, all zero between calls
 
 
+def tile_points(points: Floats, dtype: Any) -> Floats:
+    """Points laid out column by column, two registers to a tile, padded with zeros."""
+    (count, columns), width = points.shape, 2 * BITS // 8 // np.dtype(dtype).itemsize
+    padded = np.zeros((-(-count // width) * width, columns), dtype)
+    padded[:count] = points
+    return np.ascontiguousarray(padded.reshape(-1, width, columns).swapaxes(1, 2))
+
+
 @inline
 def _add_square(sums: Any, low: Any, high: Any, value: Any) -> Any:
     low, high = low - splat(value), high - splat(value)
@@ -37,10 +45,10 @@ def _band_squares(tiles: Floats, tile: int, X: Floats, rows: Any) -> Any:
     for j in range(columns):
         at = (tile * columns + j) * 2 * lanes
         low, high = load(tiles, at), load(tiles, at + lanes)
-        a = _add_square(a, low, high, X[np.uint64(rows[0]), j])
-        b = _add_square(b, low, high, X[np.uint64(rows[1]), j])
-        c = _add_square(c, low, high, X[np.uint64(rows[2]), j])
-        d = _add_square(d, low, high, X[np.uint64(rows[3]), j])
+        a = _add_square(a, low, high, X[index(rows[0]), j])
+        b = _add_square(b, low, high, X[index(rows[1]), j])
+        c = _add_square(c, low, high, X[index(rows[2]), j])
+        d = _add_square(d, low, high, X[index(rows[3]), j])
     return a, b, c, d
 
 
@@ -60,7 +68,7 @@ def fill_distances(X: Floats, tiles: Floats, band: Floats, out: Floats) -> bool:
         for r in range(min(BAND, len(X) - i)):
             check += load(band, r * width)
             for c in range(out.shape[1]):
-                out[np.uint64(i + r), c] = band[r, c]
+                out[index(i + r), c] = band[r, c]
     return total(check) < np.inf
 
 
@@ -104,10 +112,10 @@ def sum_distances(piece: Piece, X: Floats, cuts: Ints, to_group: Floats, to_piec
             count = min(BAND, stop - i)
             for r in range(count):
                 for j in range(X.shape[1]):
-                    piece.band[r, j] = X[np.uint64(i + r), j] - piece.origin[j]
+                    piece.band[r, j] = X[index(i + r), j] - piece.origin[j]
             sums = _sum_band(piece, count)
             for r in range(count):
-                to_piece[np.uint64(i + r)] = sums[r]
+                to_piece[index(i + r)] = sums[r]
             if i + BAND >= stop or (i + BAND - start) % _FLUSH == 0:
                 for p in range(to_group.shape[1]):
                     to_group[group, p] += piece.partial[p]

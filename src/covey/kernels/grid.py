@@ -3,7 +3,7 @@
 import numpy as np
 
 from covey.arrays import Floats, Ints
-from covey.kernels.jit import inline, kernel
+from covey.kernels.jit import index, inline, integer, kernel
 from covey.kernels.rows import weight_of
 from covey.kernels.screen import View
 
@@ -15,8 +15,8 @@ _EDGE = 2.0**60  # Cells past this merge, as an int64 could not number them
 def _cell_key(view: View, i: int, per_side: float) -> int:
     key = 0
     for j in range(view.X.shape[1]):
-        place = np.floor((view.X[np.uint64(i), j] - view.origin[j]) * per_side)
-        key = (key + np.int64(min(max(place, -_EDGE), _EDGE))) * _MIX
+        place = np.floor((view.X[index(i), j] - view.origin[j]) * per_side)
+        key = (key + integer(min(max(place, -_EDGE), _EDGE))) * _MIX
         key ^= key >> 32 & 0xFFFF_FFFF
     return key
 
@@ -38,8 +38,8 @@ def pool_cells(view: View, per_side: float, slots: Ints, keys: Ints, sums: Float
             keys[cells] = key
             cells += 1
             slots[slot] = cells
-        cell, weight = np.uint64(slots[slot] - 1), weight_of(view, i)
+        cell, weight = index(slots[slot] - 1), weight_of(view, i)
         for j in range(columns):
-            sums[cell, j] += weight * (view.X[np.uint64(i), j] - view.origin[j])
+            sums[cell, j] += weight * (view.X[index(i), j] - view.origin[j])
         sums[cell, columns] += weight
     return cells

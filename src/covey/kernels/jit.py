@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numba.core import caching
 
@@ -23,6 +24,12 @@ _SOURCE_STAMP = hashlib.sha256(
 # otherwise make threads fight over each shared array.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 INLINED = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+
+# Casts for kernels. An unsigned index spares Numba's check for a negative one, and a cast constant
+# keeps Numba from compiling the callee anew for that very value.
+index: Any = np.uint64
+integer: Any = np.int64
+flag: Any = np.bool_
 
 
 class _KernelCache(caching.FunctionCache):

@@ -4,14 +4,14 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.kernels.host import LANES64
-from covey.kernels.jit import inline, kernel
+from covey.kernels.jit import index, inline, kernel
 from covey.kernels.lanes import load, load_as_float64, multiply_add, splat, total
 from covey.kernels.screen import View
 
 
 @inline
 def weight_of(view: View, i: int) -> float:
-    return view.weights[np.uint64(i)] if len(view.weights) else 1.0
+    return view.weights[index(i)] if len(view.weights) else 1.0
 
 
 @inline
@@ -26,8 +26,8 @@ def exact_square(view: View, i: int, centres: Floats, c: int) -> float:
         lanes = multiply_add(step, step, lanes)
     square = total(lanes)
     for j in range(whole, columns):
-        at = np.uint64(j)  # Unsigned indices spare Numba's check for negative ones.
-        square += ((view.X[np.uint64(i), at] - centres[np.uint64(c), at]) * view.unit) ** 2
+        at = index(j)
+        square += ((view.X[index(i), at] - centres[index(c), at]) * view.unit) ** 2
     return square
 
 
@@ -38,23 +38,23 @@ def fill_errors(
     """Sum the weighted squared distances to the rows' own centres, and keep each if asked."""
     inertia = 0.0
     for i in range(start, stop):
-        square = exact_square(view, i, centres, labels[np.uint64(i)])
+        square = exact_square(view, i, centres, labels[index(i)])
         inertia += square * weight_of(view, i)
         if len(errors):
-            errors[np.uint64(i)] = square
+            errors[index(i)] = square
     return inertia
 
 
 @kernel
 def survey(view: View, origin: Floats, sums: Floats, start: int, stop: int) -> tuple[float, float]:
-    """Add up the centred rows in `sums`; return the sum and the largest of their squared lengths."""
+    """Add the centred rows to `sums`. Returns the sum and the largest of their squared lengths."""
     squares = longest = 0.0
     for i in range(start, stop):
         square = exact_square(view, i, origin, 0)
         squares += square
         longest = square if square > longest else longest
         for j in range(len(sums)):
-            sums[j] += view.X[np.uint64(i), j] - origin[0, j]
+            sums[j] += view.X[index(i), j] - origin[0, j]
     return squares, longest
 
 

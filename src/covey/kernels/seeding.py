@@ -6,7 +6,7 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.kernels.host import LANES32
-from covey.kernels.jit import inline, kernel
+from covey.kernels.jit import inline, integer, kernel
 from covey.kernels.lanes import load, maximum, minimum, splat, store, total
 from covey.kernels.screen import TILE, Panels, Scratch, View, float_error, score_tile
 
@@ -31,7 +31,7 @@ def try_candidates(
     for first in range(start, stop, TILE):
         for lane in range(TILE):
             scratch.rows[lane] = min(first + lane, stop - 1)
-        score_tile(view, panels, scratch, np.int64(0))
+        score_tile(view, panels, scratch, integer(0))
         before = load(errors, kept * padded + first), load(errors, kept * padded + first + LANES32)
         for c in range(len(errors)):
             weighted = zero

@@ -1,6 +1,7 @@
 """The default fit: search on a summary, race the best finds on all rows, and polish the winner."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -8,45 +9,49 @@ from covey.arrays import Floats
 from covey.clustering.kmeans.lloyd import OVERSHOOT, Pace, iterate
 from covey.clustering.kmeans.plan import SMALL_WORK, Plan, attempts, new_seeder
 from covey.clustering.kmeans.rows import LocalRows, Rows, Run
-from covey.clustering.kmeans.search import SAME, P, Optimum, search
-from covey.clustering.kmeans.summary import summarise
+from covey.clustering.kmeans.search import SAME, Optimum, search
+from covey.clustering.kmeans.summary import sample, summarise, summary_size
 from covey.clustering.numbering import order_by_size
 
 _CONTENDER = 1.02  # A summary can misjudge an optimum by about this factor
+_FINALISTS = 4
+_DISTINCT = 0.07  # Two optima differ if the rows' errors differ by this share of the inertia
+_RACE_CELLS = 2**24  # Finalists race on a sample of about this many numbers, where that is fewer
+_RACE_ROWS = 250_000
 
 
-def _explore(summary: LocalRows, plan: Plan, pace: Pace, seed: int) -> list[Optimum]:
-    """Search twice, and twice more if the two disagree. A small problem is searched once."""
+def _explore(summary: LocalRows, plan: Plan, pace: Pace, seed: int, doubt: float) -> list[Optimum]:
+    """Search twice, and twice more if the two differ by over `doubt`; few rows, only once."""
 
-    def searches(first: int, count: int) -> list[list[Optimum]]:
-        def search_from_seed(number: int) -> list[Optimum]:
-            seeder = new_seeder(summary, plan.k, seed, first + number)
-            return search(seeder, plan.first_centres(seeder), pace)[: 3 * P["fin"]]
-
-        return attempts(search_from_seed, count, work)
+    def search_from_seed(first: int, number: int) -> list[Optimum]:
+        seeder = new_seeder(summary, plan.k, seed, first + number)
+        return search(seeder, partial(plan.first_centres, seeder), pace)[: 3 * _FINALISTS]
 
     work = summary.work(plan.k)
-    found = searches(0, 2 if work > SMALL_WORK else 1)
+    found = attempts(partial(search_from_seed, 0), 2 if work > SMALL_WORK else 1, work)
     inertias = [met[0].inertia for met in found]
-    if max(inertias) > min(inertias) * (1 + (SAME if not len(summary.weights) else 0.005)) and plan.k <= 32:
-        found += searches(2, 2)
+    if max(inertias) > min(inertias) * (1 + doubt):
+        found += attempts(partial(search_from_seed, 2), 2, work)
     return sorted((each for met in found for each in met), key=lambda optimum: optimum.inertia)
 
 
 def _finalists(summary: LocalRows, met: list[Optimum], most: int) -> list[Floats]:
-    """The best optima that really differ, each with its centres by falling size."""
+    """The best optima that really differ."""
     chosen = met[:1]
     for optimum in met[1:]:
         if len(chosen) == most or optimum.inertia > _CONTENDER * met[0].inertia:
             break
         gaps = (summary.weigh(np.abs(optimum.errors - other.errors)).sum() for other in chosen)
-        if min(gaps) > P["distinct"] * optimum.inertia:
+        if min(gaps) > _DISTINCT * optimum.inertia:
             chosen.append(optimum)
+    return [_by_size(summary, optimum) for optimum in chosen]
+
+
+def _by_size(summary: LocalRows, optimum: Optimum) -> Floats:
+    """Ordering the centres now usually spares a pass over all rows to renumber them."""
     weights = summary.weigh(np.ones(summary.count))
-    return [
-        each.centres[order_by_size(np.bincount(each.labels, weights, len(each.centres)), each.centres)]
-        for each in chosen
-    ]
+    sizes = np.bincount(optimum.labels, weights, len(optimum.centres))
+    return optimum.centres[order_by_size(sizes, optimum.centres)]
 
 
 def _race(rows: Rows, finalists: list[Floats], pace: Pace) -> Run:
@@ -62,13 +67,25 @@ def _race(rows: Rows, finalists: list[Floats], pace: Pace) -> Run:
     return runs[int(np.argmin(attempts(finish, len(runs), rows.work(len(finalists[0])))))]
 
 
-def search_for_best(rows: Rows, plan: Plan, pace: Pace, seed: int) -> tuple[Run, int]:
-    """The run that ends on the best optimum found, and the iterations of its polish."""
+def _search_locally(rows: LocalRows, plan: Plan, pace: Pace, seed: int) -> tuple[Run, int]:
     summary = summarise(rows, plan.k, np.random.default_rng(seed))
     summary.expect_many_passes(plan.k)
-    rough = Pace(min(plan.iterations, 100), rows.tolerance(max(plan.tolerance, 1e-4)) * P["stol"], OVERSHOOT)
-    met = _explore(summary, plan, rough, seed)
-    run = _race(rows, _finalists(summary, met, 1 if summary is rows else P["fin"]), rough)
+    rough = Pace(min(plan.iterations, 100), rows.tolerance(1e-4), OVERSHOOT)
+    # On a summary, small differences are noise, and the race settles them.
+    doubt, finalists = (SAME, 1) if summary is rows else (0.005, _FINALISTS)
+    met = _explore(summary, plan, rough, seed, doubt)
+    run = _race(rows, _finalists(summary, met, finalists), rough)
     # Going well past the tolerance costs little here, as the bounds then skip nearly every row.
     done = iterate(run, Pace(plan.iterations // 2, pace.tolerance / 30, OVERSHOOT))
     return run, done + iterate(run, replace(pace, iterations=plan.iterations - done))
+
+
+def search_for_best(rows: Rows, plan: Plan, pace: Pace, seed: int) -> tuple[Run, int]:
+    """The run that ends on the best optimum found, and the iterations of its polish."""
+    size = max(min(_RACE_ROWS, _RACE_CELLS // len(rows.origin)), 2 * summary_size(plan.k))
+    if isinstance(rows, LocalRows) and rows.count <= 8 * size:
+        return _search_locally(rows, plan, pace, seed)
+    stand_in = sample(rows, size, np.random.default_rng(seed))
+    stand_in.expect_many_passes(plan.k)
+    run = rows.start(_search_locally(stand_in, plan, replace(pace, watch=None), seed)[0].centres)
+    return run, iterate(run, pace)

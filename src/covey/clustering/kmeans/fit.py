@@ -32,7 +32,9 @@ def fit_kmeans(
 ) -> KMeansFit:
     """Cluster at least `k` finite rows. `restarts` asks for plain Lloyd runs, not the search."""
     checked = UNWEIGHTED if weights is None else np.array(weights, np.float64)
-    return fit_rows(DenseRows(np.ascontiguousarray(X, np.float64), checked), Plan(k, restarts), seed)
+    return fit_rows(
+        DenseRows(np.ascontiguousarray(X, np.float64), checked), Plan(k, restarts), seed
+    )
 
 
 def fit_rows(rows: Rows, plan: Plan, seed: int) -> KMeansFit:
@@ -53,7 +55,7 @@ def _restart(rows: Rows, plan: Plan, pace: Pace, seed: int) -> tuple[Run, int]:
     if plan.given:
         starts = [plan.given() for _ in range(count)]
     else:
-        few = sample(rows, plan.k, max(4096, 40 * plan.k), np.random.default_rng(seed))
+        few = sample(rows, max(4096, 40 * plan.k), np.random.default_rng(seed))
         starts = attempts(
             lambda i: plan.first_centres(new_seeder(few, plan.k, seed, i)), count, few.work(plan.k)
         )

@@ -12,6 +12,8 @@ from covey.kernels.centres import EXTRAS, HAS_EMPTY, MEMBERS, move_centres
 
 OVERSHOOT = 1.8
 
+Watch = Callable[[int, Run, float, float], None]  # Iteration, run, shift and tolerance
+
 
 @dataclass(frozen=True)
 class Pace:
@@ -20,11 +22,11 @@ class Pace:
     iterations: int
     tolerance: float  # On the sum of the centres' squared shifts, in the rows' unit
     stride: float = 1.0  # See `move_centres`
-    watch: Callable[[int, Run, float], None] | None = None  # Hears each iteration and its shift
+    watch: Watch | None = None
 
 
 def iterate(run: Run, pace: Pace) -> int:
-    """Move the centres until they rest, and count the iterations. The labels lag one move behind."""
+    """Move the centres until they rest, and count the iterations. Labels lag one move behind."""
     done = 0
     while done < pace.iterations:
         steps, moved = run.advance(
@@ -37,7 +39,7 @@ def iterate(run: Run, pace: Pace) -> int:
         if refilled:
             run.forget()  # The tallies no longer match the labels.
         if pace.watch:
-            pace.watch(done, run, moved)
+            pace.watch(done, run, moved, pace.tolerance)
         if moved <= pace.tolerance and not refilled:
             break
     return done

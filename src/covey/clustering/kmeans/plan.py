@@ -7,7 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from covey.arrays import Floats
-from covey.clustering.kmeans.rows import LocalRows, Run
+from covey.clustering.kmeans.lloyd import Watch
+from covey.clustering.kmeans.rows import LocalRows
 from covey.clustering.kmeans.seeding import Seeder, random_centres
 from covey.kernels.pool import for_each
 
@@ -27,7 +28,7 @@ class Plan:
     given: Callable[[], Floats] | None = None  # The caller's centres, which keep their order
     iterations: int = 300
     tolerance: float = 1e-4  # Relative to the mean column variance
-    watch: Callable[[int, Run, float], None] | None = None  # See `Pace`
+    watch: Watch | None = None
 
     def first_centres(self, seeder: Seeder) -> Floats:
         if self.random_start:

@@ -58,7 +58,7 @@ class Rows(ABC):
         sums, squares, longest = zip(*self.map(lambda part, _: part.survey()), strict=True)
         if not math.isfinite(sum(squares)):
             raise NotFiniteError
-        return sum(sums), sum(squares), max(longest)
+        return np.sum(sums, axis=0), sum(squares), max(longest)
 
     def tolerance(self, relative: float) -> float:
         """A tolerance on the centres' squared shift, given relative to the mean column variance."""
@@ -118,8 +118,7 @@ class Run(ABC):
     def __init__(self, rows: Rows, centres: Floats, blocks: int) -> None:
         k, width = len(centres), centres.shape[1] + EXTRAS
         self.rows = rows
-        self.centres = centres.astype(np.float32 if rows.single else np.float64, order="C")
-        self.centres = self.centres.astype(np.float64, copy=False)
+        self.centres = np.array(centres, np.float64, order="C")
         self.clusters = Clusters(
             self.centres,
             tallies=np.zeros((k, width)),

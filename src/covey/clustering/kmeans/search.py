@@ -5,7 +5,9 @@ the least useful, and keep the result if it is better. Centres are added by k-me
 differ on every try and find small, far groups.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -15,9 +17,12 @@ from covey.clustering.kmeans.rows import LocalRows, LocalRun
 from covey.clustering.kmeans.seeding import Seeder
 
 SAME = 2e-4  # Two inertias this close, relatively, count as one optimum
-_SETTLING = 8  # Iterations with the extra centres in; more gain nothing
+_SETTLING = 5  # Iterations with the extra centres in; more gain nothing
+_PATIENCE = 3  # The search ends after coming back to its best optimum this often
+_WORSE = 0.4  # Landing on a worse optimum says less, and counts as this much of a return
 _MOST_TRIES = 60
-P=dict(starts=0,settle=8,side=1,patience=3,miss=.4,cells=64,sample=6000,fin=4,rtol=2,distinct=.07,chains=4,stol=2)
+_FEW_CENTRES = 16  # Up to here, a fresh start may find what no local move does
+
 
 @dataclass(frozen=True)
 class Optimum:
@@ -25,6 +30,9 @@ class Optimum:
     labels: Ints
     errors: Floats  # Each row's squared distance to its centre
     inertia: float
+
+
+_INERTIA = attrgetter("inertia")
 
 
 def _settle(rows: LocalRows, centres: Floats, pace: Pace) -> Optimum:
@@ -51,27 +59,27 @@ def _least_useful(run: LocalRun, count: int) -> list[int]:
 
 def _breathe(seeder: Seeder, best: Optimum, depth: int, pace: Pace) -> Optimum:
     run = seeder.rows.start(seeder.extend(best.centres, best.errors, depth))
-    iterate(run, replace(pace, iterations=min(pace.iterations, P["settle"])))
+    iterate(run, replace(pace, iterations=min(pace.iterations, _SETTLING)))
     keep = np.ones(len(run.centres), bool)
     keep[_least_useful(run, depth)] = False
     return _settle(seeder.rows, run.centres[keep], pace)
 
 
-def search(seeder: Seeder, start: Floats, pace: Pace) -> list[Optimum]:
-    """Breathe from `start` until that stops paying. Returns every optimum met, the best first."""
-    k = len(start)
-    met = [_settle(seeder.rows, start, pace)]
-    met += [_settle(seeder.rows, seeder.seed(k), pace) for _ in range(P["starts"] if k <= 16 else 0)]
-    best = min(met, key=lambda optimum: optimum.inertia)
-    depth, doubt = min(k, max(3, k // 6)), 0.0
-    while doubt < P["patience"] and k > 1 and best.inertia > 0 and len(met) < _MOST_TRIES:
+def search(seeder: Seeder, start: Callable[[], Floats], pace: Pace) -> list[Optimum]:
+    """Breathe until that stops paying. Returns every optimum met, the best first."""
+    met = [_settle(seeder.rows, start(), pace)]
+    k = len(met[0].centres)
+    if 1 < k <= _FEW_CENTRES:
+        met += [_settle(seeder.rows, start(), pace) for _ in range(2)]
+    best = min(met, key=_INERTIA)
+    depth, returns = min(k, max(3, k // 6)), 0.0
+    while returns < _PATIENCE and k > 1 and best.inertia > 0 and len(met) < _MOST_TRIES:
         met.append(tried := _breathe(seeder, best, depth, pace))
         change = tried.inertia / best.inertia - 1
-        best = tried if change < 0 else best
+        best = min(best, tried, key=_INERTIA)
         if change < -SAME:
-            doubt = 0
-            continue
-        # Coming back to the same optimum says more than landing on a worse one.
-        doubt += 1 if change < SAME else P["miss"]
-        depth = depth // 2 if depth > 5 else min(k, 1 + len(met) % 4)
-    return sorted(met, key=lambda optimum: optimum.inertia)
+            returns = 0
+        else:
+            returns += 1 if change < SAME else _WORSE
+            depth = depth // 2 if depth > 5 else min(k, 1 + len(met) % 4)
+    return sorted(met, key=_INERTIA)

@@ -13,16 +13,14 @@ _FAR = 1e36  # Stands for infinity, and stays finite in float32
 
 
 def random_centres(rows: LocalRows, k: int, rng: np.random.Generator) -> Floats:
-    """`k` different rows, drawn by weight."""
-    if not len(rows.weights):
-        return rows.take(rng.choice(rows.count, k, replace=False))
-    # The largest of these keys are a draw by weight, in which rows of no weight come last.
-    keys = rows.weights / (rng.exponential(size=rows.count) + 1e-300)
-    return rows.take(np.argpartition(-keys, k - 1)[:k])
+    """`k` rows drawn by weight, all different if there are enough."""
+    chances = rows.weights / rows.weights.sum() if len(rows.weights) else None
+    count = min(k, rows.count if chances is None else np.count_nonzero(chances))
+    return rows.take(np.resize(rng.choice(rows.count, count, replace=False, p=chances), k))
 
 
 class Seeder:
-    """Adds centres where the error is large: each is the best of a few rows drawn by their error."""
+    """Adds centres where the error is large: each is the best of a few rows drawn by error."""
 
     def __init__(self, rows: LocalRows, k: int, rng: np.random.Generator) -> None:
         self.rows, self.rng = rows, rng

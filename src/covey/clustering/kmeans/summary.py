@@ -14,10 +14,11 @@ from covey.kernels.grid import pool_cells
 
 _LANDMARKS = 16
 _LEAST_PER_PART = 32
-_SIDES = {1: 0.05, 2: 0.3, 3: 0.6, 4: 0.9}
+# By number of columns: a cell's side over the typical error, for a few hundred cells a cluster
+_SIDES = {1: 0.05, 2: 0.27, 3: 0.55, 4: 0.85}
 
 
-def sample(rows: Rows, k: int, size: int, rng: np.random.Generator) -> LocalRows:
+def sample(rows: Rows, size: int, rng: np.random.Generator) -> LocalRows:
     """About `size` rows, weighted so that any centres have about the inertia they have on all.
 
     A row is likelier to be drawn the farther it is from a few random rows and the fewer share its
@@ -25,11 +26,11 @@ def sample(rows: Rows, k: int, size: int, rng: np.random.Generator) -> LocalRows
     """
     if isinstance(rows, LocalRows) and rows.count <= 2 * size:
         return rows
-    landmarks = rows.take(np.sort(rng.integers(rows.count, size=min(k, _LANDMARKS))))
+    landmarks = rows.take(np.sort(rng.integers(rows.count, size=_LANDMARKS)))
     parts = rows.map(partial(_sample_part, landmarks, size / rows.count, int(rng.integers(2**62))))
-    drawn = _stack(parts, rows)
+    drawn = stack(parts, rows)
     # With very many parts, their least shares add up to too much.
-    return sample(drawn, k, size, rng) if drawn.count < rows.count / 2 else drawn
+    return sample(drawn, size, rng) if drawn.count < rows.count / 2 else drawn
 
 
 def _sample_part(
@@ -49,15 +50,16 @@ def _sample_part(
     return part.X[drawn], weights[drawn] / chances[drawn]
 
 
-def _stack(parts: list[tuple[Any, Floats]], whole: Rows) -> LocalRows:
+def stack(parts: list[tuple[Any, Floats]], whole: Rows) -> LocalRows:
+    """Join pieces of `whole`, each given as rows and weights."""
     pieces, weights = [X for X, _ in parts], np.concatenate([weights for _, weights in parts])
-    if isinstance(pieces[0], np.ndarray):
+    if all(isinstance(piece, np.ndarray) for piece in pieces):
         return DenseRows(np.concatenate(pieces), weights, (whole.origin, whole.unit))
     from scipy import sparse
 
     from covey.clustering.kmeans.sparse import SparseRows
 
-    return SparseRows(sparse.vstack(pieces), weights)
+    return SparseRows(sparse.vstack([sparse.csr_array(piece) for piece in pieces]), weights)
 
 
 def _cell_means(side: float, part: Any, _: int) -> tuple[Floats, Floats]:
@@ -77,20 +79,22 @@ def _typical_error(rows: LocalRows, k: int, rng: np.random.Generator) -> float:
 
 def _grid(rows: DenseRows, k: int, rng: np.random.Generator) -> LocalRows:
     """The means of cells that are a fraction of a cluster wide."""
-    from covey.clustering.kmeans.search import P
-    few = sample(rows, k, max(1000, 20 * k), rng)
-    side = P["side"] * _SIDES[len(rows.origin)] * _typical_error(few, k, rng)
+    few = sample(rows, max(1000, 20 * k), rng)
+    side = _SIDES[len(rows.origin)] * _typical_error(few, k, rng)
     if side == 0:
         return few
     parts = rows.map(partial(_cell_means, side))
-    cells = _stack(parts, rows)
+    cells = stack(parts, rows)
     return cells if len(parts) == 1 else rows.like(*_cell_means(side, cells, 0))
 
 
-def summarise(rows: Rows, k: int, rng: np.random.Generator) -> LocalRows:
+def summary_size(k: int) -> int:
+    """How many sampled rows tell a good optimum from a poor one."""
+    return max(6000, 100 * k)
+
+
+def summarise(rows: LocalRows, k: int, rng: np.random.Generator) -> LocalRows:
     """Rows to search on. In few columns, cell means have far less noise than as many samples."""
-    from covey.clustering.kmeans.search import P
-    if len(rows.origin) not in _SIDES:
-        return sample(rows, k, max(P["sample"], 100 * k), rng)
-    many = sample(rows, k, max(250_000, 400 * k), rng)
-    return _grid(many, k, rng) if isinstance(many, DenseRows) and many.count > 2000 + 100 * k else many
+    if isinstance(rows, DenseRows) and len(rows.origin) in _SIDES:
+        return _grid(rows, k, rng) if rows.count > 2000 + 100 * k else rows
+    return sample(rows, summary_size(k), rng)

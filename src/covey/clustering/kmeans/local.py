@@ -1,0 +1,34 @@
+"""Wraps an array or a sparse matrix as rows."""
+
+from typing import Any
+
+import numpy as np
+
+from covey.arrays import Floats
+from covey.clustering.kmeans.dense import DenseRows, frame_of
+from covey.clustering.kmeans.rows import UNWEIGHTED, LocalRows
+from covey.kernels.pool import for_ranges
+
+_COPY_CELLS = 2**16
+
+
+def as_floats(X: Any) -> Floats:
+    """The array in C order, and as float64 unless it is float32. Copies only if needed."""
+    dtype = np.float32 if X.dtype == np.float32 else np.float64
+    if X.size <= _COPY_CELLS or (X.dtype == dtype and X.flags.c_contiguous):
+        return np.require(X, dtype, ("C", "A"))
+    copy = np.empty(X.shape, dtype)
+    step = 1 + _COPY_CELLS // X.shape[1]  # Blocks that fit the cache transpose much faster.
+    for_ranges(lambda start, stop: np.copyto(copy[start:stop], X[start:stop]), len(X), step)
+    return copy
+
+
+def local_rows(X: Any, weights: Floats = UNWEIGHTED, near: Floats | None = None) -> LocalRows:
+    """Rows for the drivers. `near` gives centres that they will be measured against."""
+    if not isinstance(X, np.ndarray):
+        from covey.clustering.kmeans.sparse import SparseRows  # SciPy takes a while to import.
+
+        return SparseRows(X, weights)
+    X = as_floats(X)
+    frame = None if near is None else frame_of(np.concatenate([near[:4], X[:1]]))
+    return DenseRows(X, weights, frame)

@@ -1,0 +1,222 @@
+"""`covey.KMeans`: scikit-learn's interface over Covey's engine."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import assert_all_finite, check_is_fitted
+
+from covey.clustering import nearest
+from covey.clustering.kmeans.fit import KMeansFit, fit_rows
+from covey.clustering.kmeans.local import local_rows
+from covey.clustering.kmeans.rows import NotFiniteError
+from covey.clustering.kmeans.stream import Stream
+from covey.estimators.kmeans_input import check_rows, check_weights, is_dask
+from covey.estimators.kmeans_plan import plan_for, seed_for
+
+Result = TypeVar("Result")
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+    """Exact k-means, with scikit-learn's parameters, attributes and methods.
+
+    It takes arrays, frames, sparse matrices, memory-mapped arrays, and Dask arrays and frames.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    init : {"k-means++", "random"}, array of shape (n_clusters, n_features) or callable
+        Centres that you give keep their order. Otherwise clusters are numbered by falling size.
+    n_init : "auto" or int, default="auto"
+        "auto" searches for a better optimum than restarts find. A number, or centres that you
+        give, means plain Lloyd runs, as in scikit-learn.
+    max_iter : int, default=300
+        The most iterations in one run.
+    tol : float, default=1e-4
+        A run ends when the centres' squared shifts sum to this times the mean column variance.
+    verbose : int, default=0
+    random_state : int, RandomState or None, default=None
+        One seed gives the same bits on any number of threads.
+    copy_x : bool, default=True
+        Has no effect: X is never changed.
+    algorithm : {"lloyd", "elkan"}, default="lloyd"
+        Has no effect: both give Lloyd's result, and Covey always skips work by bounds.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+    labels_ : ndarray of shape (n_samples,)
+        Each row's nearest centre in float64; a lazy array for Dask input.
+    inertia_ : float
+        The weighted sum of squared distances to the nearest centre.
+    n_iter_ : int
+        Iterations of the final run on all rows.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Set when X has column names that are all strings.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "n_clusters": [Interval(Integral, 1, None, closed="left")],
+        "init": [StrOptions({"k-means++", "random"}), callable, "array-like"],
+        "n_init": [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "verbose": ["verbose"],
+        "random_state": ["random_state"],
+        "copy_x": ["boolean"],
+        "algorithm": [StrOptions({"lloyd", "elkan"})],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: Any = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X. `y` is ignored."""
+        self._validate_params()
+        X = check_rows(self, X, reset=True)
+        seed = seed_for(self)
+        fit, count = self._naming_bad_values(X, partial(self._fit, X, sample_weight, seed))
+        _warn_of_empty_clusters(fit)
+        self._set_centres(fit.centres, X)
+        self.labels_ = _remote().lazy_labels(X, fit.centres) if is_dask(X) else fit.labels
+        self.inertia_, self.n_iter_ = fit.inertia, fit.iterations
+        self._stream = Stream.after(fit, count, seed)
+        return self
+
+    def _fit(self, X: Any, weights: Any, seed: int) -> tuple[KMeansFit, int]:
+        remote = is_dask(X)
+        rows = (
+            _remote().DaskRows(X, weights) if remote else local_rows(X, check_weights(weights, X))
+        )
+        return fit_rows(rows, plan_for(self, X, rows.count), seed), rows.count
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more batch. `labels_` and `inertia_` then describe that batch.
+
+        The estimator keeps a bounded sample of the rows, so batches may come in any order.
+        Cluster numbers can change from one call to the next, unless you gave the centres.
+        """
+        first = not hasattr(self, "_stream")
+        if first:
+            self._validate_params()
+        X = check_rows(self, X.compute() if is_dask(X) else X, reset=first)
+        weights = check_weights(sample_weight, X)
+        self._naming_bad_values(X, partial(self._learn, X, weights, first))
+        self.n_iter_ = 1 if first else self.n_iter_ + 1
+        return self
+
+    def _learn(self, X: Any, weights: Any, first: bool) -> None:
+        if first:
+            plan = plan_for(self, X, X.shape[0])
+            self._stream = Stream.begin(local_rows(X, weights), plan, seed_for(self))
+        else:
+            self._stream.add(local_rows(X, weights, self.cluster_centers_), plan_for(self, X))
+        self._set_centres(self._stream.centres, X)
+        self.labels_, self.inertia_ = nearest.labels_and_inertia(X, self.cluster_centers_, weights)
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit, and return `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit, and return each row's distance to each centre."""
+        return self.fit(X, sample_weight=sample_weight)._distances(X)
+
+    def predict(self, X: Any) -> Any:
+        """The number of each row's nearest centre."""
+        X, centres = self._checked(X)
+        label = _remote().lazy_labels if is_dask(X) else nearest.nearest_centres
+        return self._naming_bad_values(X, partial(label, X, centres))
+
+    def transform(self, X: Any) -> Any:
+        """Each row's distance to each centre."""
+        return self._distances(X)
+
+    def _distances(self, X: Any) -> Any:
+        X, centres = self._checked(X)
+        measure = _remote().lazy_distances if is_dask(X) else nearest.distances_to
+        return self._naming_bad_values(X, partial(measure, X, centres))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the inertia of X about the fitted centres."""
+        X, centres = self._checked(X)
+        if is_dask(X):
+            return -_remote().total_inertia(X, centres, sample_weight)
+        measure = partial(nearest.labels_and_inertia, X, centres, check_weights(sample_weight, X))
+        return -self._naming_bad_values(X, measure)[1]
+
+    def _checked(self, X: Any) -> tuple[Any, Any]:
+        if not hasattr(self, "cluster_centers_"):
+            check_is_fitted(self, "cluster_centers_")
+        X, centres = check_rows(self, X, reset=False), np.asarray(self.cluster_centers_)
+        if centres.shape[1:] != X.shape[1:] or not len(centres):  # Programs do replace them.
+            raise ValueError(f"cluster_centers_ has shape {centres.shape}, but X has {X.shape}.")
+        return X, centres
+
+    def _naming_bad_values(self, X: Any, work: Callable[[], Result]) -> Result:
+        """Do the work, and let scikit-learn word the error if it meets NaN or infinity."""
+        try:
+            return work()
+        except NotFiniteError as error:
+            fault = error
+        if not is_dask(X):
+            assert_all_finite(X, estimator_name="KMeans", input_name="X")
+        raise fault
+
+    def _set_centres(self, centres: Any, X: Any) -> None:
+        self.cluster_centers_ = centres.astype(np.float32 if X.dtype == np.float32 else np.float64)
+        self._n_features_out = len(centres)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _remote() -> Any:
+    from covey.distributed import kmeans  # Dask is an extra.
+
+    return kmeans
+
+
+def _warn_of_empty_clusters(fit: KMeansFit) -> None:
+    found, asked = np.count_nonzero(fit.sizes > 1e-12 * fit.sizes.max()), len(fit.sizes)
+    if found < asked:
+        warnings.warn(
+            f"Number of distinct clusters ({found}) found smaller than n_clusters ({asked}). "
+            f"Possibly due to duplicate points in X. It may have only {found} distinct rows.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )

@@ -1,0 +1,61 @@
+"""Checks what `KMeans` is given, with scikit-learn's rules and messages.
+
+NaN and infinity are left to the kernels, which meet every value anyway.
+"""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import _check_sample_weight, validate_data
+
+from covey.arrays import Floats
+from covey.clustering.kmeans.rows import UNWEIGHTED
+
+_SMALL_FRAME = 100_000  # Cells. Larger frames may be sparse, and the full check is cheap for them.
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__")
+
+
+def check_rows(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """An array of numbers, a CSR matrix or a Dask array, with the fitted columns unless `reset`."""
+    if is_dask(X):
+        from covey.distributed.kmeans import as_row_blocks
+
+        blocks = as_row_blocks(X)
+        layout = X._meta if hasattr(X, "columns") else np.empty((0, blocks.shape[1]))
+        validate_data(estimator, layout, reset=reset, skip_check_array=True)
+        return blocks
+    if not reset and (plain := _plainly_fitting(estimator, X)) is not None:
+        return plain
+    return validate_data(
+        estimator,
+        X,
+        reset=reset,
+        accept_sparse="csr",
+        dtype=[np.float64, np.float32],
+        ensure_all_finite=False,
+    )
+
+
+def _plainly_fitting(estimator: Any, X: Any) -> Any:
+    """X as an array if it is clearly valid, or None. The full check costs more than a few rows."""
+    names = getattr(estimator, "feature_names_in_", None)
+    if names is not None:
+        columns = getattr(X, "columns", ())
+        if list(columns) != names.tolist() or len(X) * len(names) > _SMALL_FRAME:
+            return None
+        X = X.to_numpy()
+    elif type(X) is list and X and type(X[0]) in (list, tuple):
+        X = np.asarray(X)
+    fits = type(X) is np.ndarray and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
+    return X if fits and len(X) and X.dtype.kind in "fiu" else None
+
+
+def check_weights(weights: Any, X: Any) -> Floats:
+    """One float64 per row, or an empty array if all are 1."""
+    if weights is None:
+        return UNWEIGHTED
+    checked = _check_sample_weight(weights, X, dtype=np.float64, ensure_non_negative=True)
+    return UNWEIGHTED if (checked == 1).all() else np.require(checked, requirements=("C", "W"))
