@@ -12,13 +12,14 @@ _THINGS = (
 _NUMBERED = "code|id|key|no|nr|num|number|nummer|ref"
 
 _IDENTIFIER = re.compile(
-    rf"(^| )(id|ids|identifier|uuid|guid|uid|sku|ssn|iban|isbn|ean|upc|barcode)( ?\d+)?$|^id "
+    rf"(^| )(id|ids|identifier|uuid|guid|uid|sku|ssn|iban|isbn|ean|upc|barcode|zip|zipcode|postcode)( ?\d+)?$|^id "
     rf"|(^| )({_THINGS}) ?({_NUMBERED})$|^(ma|codigo|numero|code) (de |du )?({_THINGS}|kh)$"
-    r"|(番号|编号|번호|コード|(?<![a-z])id)$"
+    r"|(^| )(zip|post|postal) code$|(番号|编号|번호|コード|(?<![a-z])id)$"
 )
+_THING = re.compile(rf"^({_THINGS}|code|no|nr|ref|reference)$")
 _LABEL = re.compile(
-    rf"^({_THINGS}|no|nr|stt)$|(^| )(address|code|e ?mail|fax|(first|last|full|user|sur)?name|"
-    r"(tele)?phone|mobile|tel|post ?code|postal|ref|reference|url|zip ?(code)?)( no| number)?$"
+    r"(^| )(address|code|e ?mail|fax|(first|last|full|user|sur)?name|(tele)?phone|mobile|tel|"
+    r"postal|ref|reference|url)( no| number)?$"
 )
 _ROW_NUMBER = re.compile(r"^(|unnamed( \d+)?|index|idx|level 0|row|line|no|nr|s no|sr no|stt)$")
 _COMMENT = re.compile(
@@ -46,8 +47,13 @@ def names_identifier(header: str) -> bool:
 
 
 def names_label(header: str) -> bool:
-    """`Phone`, `Member`: an identifier if it has many values, though it may be a yes or no."""
-    return bool(_LABEL.search(_words(header)))
+    """`Phone`, `Email`: an identifier, unless it holds a count, an amount, or a yes or no."""
+    return names_thing(header) or bool(_LABEL.search(_words(header)))
+
+
+def names_thing(header: str) -> bool:
+    """`Member`, `Store`: an identifier if its values hardly repeat."""
+    return bool(_THING.search(_words(header)))
 
 
 def names_row_number(header: str) -> bool:

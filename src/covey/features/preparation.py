@@ -6,6 +6,7 @@ here; the SQL writer supplies another.
 
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from typing import Literal, Protocol, TypeVar
 
 T = TypeVar("T")
@@ -122,15 +123,19 @@ class Preparation:
         """One expression for each column of the prepared matrix."""
         return [part for feature in self.features for part in feature.coordinates(maths)]
 
+    @cached_property
+    def by_column(self) -> dict[str, Feature]:
+        return {feature.column: feature for feature in self.features}
+
     @property
     def columns(self) -> list[str]:
         return [feature.column for feature in self.features]
 
-    @property
+    @cached_property
     def numbers(self) -> list[NumberFeature]:
         return [feature for feature in self.features if isinstance(feature, NumberFeature)]
 
-    @property
+    @cached_property
     def categories(self) -> list[CategoryFeature]:
         return [feature for feature in self.features if isinstance(feature, CategoryFeature)]
 

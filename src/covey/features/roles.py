@@ -10,6 +10,7 @@ from covey.features import headers
 
 Kind = Literal["id", "row number", "number", "category", "date", "free text", "constant"]
 
+NEARLY_UNIQUE = 0.9  # An export may hold a few rows twice
 _FEW = 30  # A column with no more values than this may be a set of codes
 _PROSE = 60  # Characters in the average cell, past which text is prose
 _UNLIKELY = 15  # Expected repeats. A measurement has none of them once in three million tables.
@@ -41,6 +42,8 @@ def _judge(values: pl.Series, count: int) -> tuple[Kind, str]:
         return "constant", "it has only one value" if count else "it is empty"
     if values.dtype == pl.Date:
         return "date", "it holds dates"
+    if values.dtype.is_numeric() and headers.names_identifier(values.name):
+        return "id", "it is named as an identifier"
     if values.dtype.is_numeric():
         return _judge_numbers(values, count) if values.dtype.is_integer() else ("number", "")
     return _judge_text(values.cast(pl.String), count)
@@ -48,11 +51,11 @@ def _judge(values: pl.Series, count: int) -> tuple[Kind, str]:
 
 def _judge_numbers(values: pl.Series, count: int) -> tuple[Kind, str]:
     name, all_differ = values.name, count == len(values)
-    if headers.names_identifier(name):
-        return "id", "it is named as an identifier"
     if headers.names_row_number(name) and all_differ:
         return "row number", "it numbers the rows"
-    if headers.names_label(name) and (all_differ or count > _FEW or _digits(values) >= 4):
+    hardly_repeat = headers.names_thing(name) and count >= NEARLY_UNIQUE * len(values)
+    long = _digits(values) >= 4 or (values >= 1_000_000).all()
+    if hardly_repeat or (long and headers.names_label(name)):
         return "id", "it is named as an identifier"
     if headers.names_code(name) and count <= _FEW and not all_differ:
         return "category", "its name and its few whole numbers suggest codes"

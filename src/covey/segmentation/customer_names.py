@@ -14,7 +14,7 @@ from covey.arrays import Floats
 from covey.decisions import Decision
 from covey.features.matrix import floats
 from covey.features.wording import counted, figure
-from covey.segmentation.distinct import Caption, namesakes, told_apart
+from covey.segmentation.distinct import Caption, told_apart
 from covey.segmentation.findings import Profile
 from covey.segmentation.members import Members, present, quantiles
 from covey.segmentation.phrases import about, duration
@@ -33,18 +33,12 @@ _CAPTIONS = {
     ("active", "occasional"): ("Occasional buyers", "Nudge them with a timely reminder."),
     ("slipping", "big"): ("Big spenders slipping away", "Invite them back personally, now."),
     ("slipping", "regular"): ("Regulars slipping away", "Invite them back before the habit ends."),
-    ("slipping", "once"): (
-        "One-time buyers slipping away",
-        "Nudge them with a second-order offer.",
-    ),
+    ("slipping", "once"): ("One-time buyers slipping away", "Nudge them with an offer."),
     ("slipping", "occasional"): ("Slipping away", "Invite them back with a small offer."),
     ("lapsed", "big"): ("Lapsed big spenders", "Ask why they left, and invite them back."),
     ("lapsed", "regular"): ("Lapsed regulars", "Invite them back with a strong offer."),
     ("lapsed", "once"): ("Lapsed one-time buyers", "Invite them back once, cheaply, then stop."),
-    ("lapsed", "occasional"): (
-        "Lapsed customers",
-        "Invite them back with a low-cost email.",
-    ),
+    ("lapsed", "occasional"): ("Lapsed customers", "Invite them back with a low-cost email."),
 }
 
 
@@ -99,7 +93,9 @@ def name_customer_segments(
     habits = _habits(members, profiles, rhythm)
     states = [_state(own, rhythm) for own in habits]
     keys = [(s, _sort(h, s, overall)) for s, h in zip(states, habits, strict=True)]
-    _crown_top(keys, habits)
+    best = int(np.argmax([own.spend for own in habits]))
+    if keys[best] == ("active", "loyal big") and keys.count(keys[best]) > 1:
+        keys[best] = ("active", "top")
     names = told_apart([_CAPTIONS[key][0] for key in keys], profiles, _remark)
     descriptions = map(_description, habits)
     return list(map(Caption, names, descriptions, (_CAPTIONS[key][1] for key in keys)))
@@ -145,16 +141,6 @@ def _sort(habits: _Habits, state: str, overall: Profile) -> str:
     if habits.orders >= np.clip(orders.median, 4, 8):
         return "loyal" if loyal else "regular"
     return "once" if habits.once >= 0.75 else "occasional"
-
-
-def _crown_top(keys: list[tuple[str, str]], habits: list[_Habits]) -> None:
-    """Of several segments of loyal big spenders, the biggest is the top of the business."""
-    for positions in namesakes([" ".join(key) for key in keys]):
-        best = max(positions, key=lambda p: habits[p].spend)
-        if keys[best] == ("active", "loyal big") and all(
-            h.spend <= habits[best].spend for h in habits
-        ):
-            keys[best] = ("active", "top")
 
 
 def _remark(profile: Profile, j: int) -> str:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from covey.features.preparation import Preparation
+from covey.features.preparation import CategoryFeature, NumberFeature, Preparation
 from covey.features.wording import counted, figure
 
 _CUSTOMER_LABELS = {"recency": "days since last order", "frequency": "orders", "monetary": "spend"}
@@ -19,7 +19,8 @@ class Phrases:
         """What a feature's values are."""
         if self.customers:
             return _CUSTOMER_LABELS[column]
-        day = next((f.before for f in self.preparation.numbers if f.column == column), None)
+        feature = self.preparation.by_column[column]
+        day = isinstance(feature, NumberFeature) and feature.before
         return f"{column} (days before {day})" if day else column
 
     def short_label(self, column: str) -> str:
@@ -29,9 +30,10 @@ class Phrases:
         plain = (word.lower() if shouted or word[1:].islower() else word for word in words.split())
         return shortened("days since " * (self.label(column) != column) + " ".join(plain))
 
-    def level(self, column: str, position: int) -> str:
-        levels = next(f.levels for f in self.preparation.categories if f.column == column)
-        return f"{column} is {levels[position]}"
+    def levels(self, column: str) -> list[str]:
+        """A category's levels. A number has none."""
+        feature = self.preparation.by_column[column]
+        return list(map(str, feature.levels)) if isinstance(feature, CategoryFeature) else []
 
     def range(self, column: str, least: float | None, most: float | None) -> str:
         if self.customers and column == "recency":

@@ -63,7 +63,8 @@ def describe(placement: Placement) -> Description:
     announce("Describing the segments")
     model, members = placement.model, placement.members
     portrait = placement.portrait or portray(placement.population, members)
-    rules = simple_rules(members, Phrases(model.preparation, customers=model.log is not None))
+    phrases = Phrases(model.preparation, customers=model.log is not None)
+    rules = simple_rules(members, portrait.profiles, phrases)
     segments = (
         Segment(
             number=saved.segment,

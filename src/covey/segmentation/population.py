@@ -44,7 +44,7 @@ class TableRows:
         return [self._returned(column, written[column.name]) for column in columns]
 
     def _returned(self, typed: pl.Series, written: pl.Series) -> pl.Series:
-        if typed.dtype == pl.Int64 and headers.names_identifier(typed.name):
+        if typed.dtype.is_numeric() and headers.names_identifier(typed.name):
             return self.table.text(typed.name)
         timed = typed.dtype == pl.Date and written.cast(pl.String).str.contains(":").any()
         return written if timed else typed

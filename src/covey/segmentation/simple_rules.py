@@ -1,13 +1,13 @@
 """A rule of thumb for each segment: a few conditions on round numbers, and how well they do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from covey.arrays import Flags, Floats
 from covey.features.matrix import floats, level_positions
-from covey.segmentation.findings import SimpleRule
+from covey.segmentation.findings import Profile, SimpleRule
 from covey.segmentation.members import Members, present, quantiles, some_of
 from covey.segmentation.phrases import Phrases
 
@@ -41,33 +41,26 @@ class _Search:
             for name, values in columns.items()
             if values.dtype.kind == "f"
         }
-        if len(columns) > _SEARCHED_COLUMNS:
-            alone = {name: self.best([], [name])[0] for name in columns}
-            ranked = sorted(columns, key=lambda name: -alone[name])
-            self.columns = {name: columns[name] for name in ranked[:_SEARCHED_COLUMNS]}
 
     def run(self) -> list[_Condition]:
-        rule: list[_Condition] = []
-        score = 0.0
-        while len(rule) < _MOST_CONDITIONS and score < 1 - _WORTHWHILE:
-            longer = rule
-            for keep_from in [0] + [1] * (len(rule) + 1 if rule else 0):
-                reached, added = self.best(longer[keep_from:], list(self.columns))
-                longer = [*longer[keep_from:], *added]
-            if reached < score + _WORTHWHILE and rule:
+        score, rule = self.extended([])
+        while len(rule) < _MOST_CONDITIONS:
+            reached, longer = self.extended(rule)
+            for _ in range(len(longer)):
+                reached, longer = self.extended(longer[1:])
+            if reached < score + _WORTHWHILE:
                 break
-            rule, score = longer, reached
+            score, rule = reached, longer
         return rule
 
-    def best(self, rule: list[_Condition], names: list[str]) -> tuple[float, list[_Condition]]:
-        """The highest F-score that one more condition reaches, and that condition."""
+    def extended(self, rule: list[_Condition]) -> tuple[float, list[_Condition]]:
+        """The highest F-score that one more condition reaches, and the rule with it."""
         covered = np.ones(len(self.inside), dtype=bool)
         for condition in rule:
             covered &= condition.met_by(self.columns)
         rows, hits = np.flatnonzero(covered), np.flatnonzero(covered & self.inside)
         top, chosen = 0.0, []
-        for name in names:
-            values = self.columns[name]
+        for name, values in self.columns.items():
             tallies = zip(
                 self.tally(name, values[rows]), self.tally(name, values[hits]), strict=True
             )
@@ -76,7 +69,7 @@ class _Search:
                 if len(scores) and scores.max() > top:
                     top, ties = scores.max(), cuts[scores == scores.max()]
                     chosen = [_Condition(name, sign, ties[len(ties) // 2])]
-        return top, chosen
+        return top, [*rule, *chosen]
 
     def tally(self, name: str, values: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         """For each kind of condition on a column: its values, and the rows that meet each."""
@@ -108,7 +101,9 @@ def _round_cuts(values: Floats, inside: Flags) -> Floats:
     return np.unique(np.clip(rounded, np.floor(everyone[0]), np.ceil(everyone[-1]))) + 0.0
 
 
-def simple_rules(members: Members, phrases: Phrases) -> list[SimpleRule | None]:
+def simple_rules(
+    members: Members, profiles: Sequence[Profile], phrases: Phrases
+) -> list[SimpleRule | None]:
     if members.sizes.max() == len(members.positions):  # There is nobody to tell them from.
         return [None] * members.k
     preparation, values = members.preparation, members.values
@@ -121,11 +116,19 @@ def simple_rules(members: Members, phrases: Phrases) -> list[SimpleRule | None]:
     rows = some_of(values.height, _SEARCHED_ROWS)
     sample = {name: column[rows] for name, column in columns.items()}
     rules = []
-    for position in range(members.k):
+    for position, profile in enumerate(profiles):
         inside = members.positions[rows] == position
-        found = _Search(sample, inside).run() if inside.any() else []
+        promising = {name: sample[name] for name in _promising(profile)}
+        found = _Search(promising, inside).run() if inside.any() else []
         rules.append(_measured(found, columns, members.positions == position, phrases))
     return rules
+
+
+def _promising(profile: Profile) -> list[str]:
+    """The numbers, and the categories, in which a segment differs most."""
+    numbers = sorted(profile.numbers, key=lambda number: -abs(number.contrast))
+    categories = sorted(profile.categories, key=lambda c: c.levels[0].overall - c.levels[0].share)
+    return [each.column for ranked in (numbers, categories) for each in ranked[:_SEARCHED_COLUMNS]]
 
 
 def _measured(
@@ -139,7 +142,7 @@ def _measured(
     for name in columns:
         bounds = {c.sign: float(c.value) for c in sorted(rule, key=_looseness) if c.column == name}
         if "==" in bounds:
-            clauses.append(phrases.level(name, int(bounds["=="])))
+            clauses.append(f"{name} is {phrases.levels(name)[int(bounds['=='])]}")
         elif bounds:
             clauses.append(phrases.range(name, bounds.get(">="), bounds.get("<=")))
     precision, recall = right / np.count_nonzero(met), right / np.count_nonzero(inside)

@@ -110,16 +110,9 @@ def _spread_trait(own: NumberProfile, overall: NumberProfile, phrases: Phrases) 
 
 def _level_trait(column: str, level: LevelShare, others: float, phrases: Phrases) -> _Trait:
     label, share, overall = phrases.short_label(column), level.share, level.overall
-    if _is_question(column, phrases):
+    if all(each.lower() in _ANSWERS for each in phrases.levels(column)):
         word = f"{_ANSWERS[level.level.lower()]} {label}"
     else:
         word = f"{label} {shortened(level.level)}"
     clause = f"{column} is {level.level} ({percent(share)}, against {percent(overall)} overall)"
     return _Trait((share - overall) / others / (overall * (1 - overall)) ** 0.5, word, clause)
-
-
-def _is_question(column: str, phrases: Phrases) -> bool:
-    """Whether yes and no are all that the column holds. A flag has no levels, and is one."""
-    categories = phrases.preparation.categories
-    levels = next((f.levels for f in categories if f.column == column), ())
-    return all(str(level).lower() in _ANSWERS for level in levels)
