@@ -12,7 +12,8 @@ _THINGS = (
 _NUMBERED = "code|id|key|no|nr|num|number|nummer|ref"
 
 _IDENTIFIER = re.compile(
-    rf"(^| )(id|ids|identifier|uuid|guid|uid|sku|ssn|iban|isbn|ean|upc|barcode|zip|zipcode|postcode)( ?\d+)?$|^id "
+    rf"(^| )(id|ids|identifier|uuid|guid|uid|sku|ssn|iban|isbn|ean|upc|barcode|"
+    rf"zip|zipcode|postcode)( ?\d+)?$|^id "
     rf"|(^| )({_THINGS}) ?({_NUMBERED})$|^(ma|codigo|numero|code) (de |du )?({_THINGS}|kh)$"
     r"|(^| )(zip|post|postal) code$|(番号|编号|번호|コード|(?<![a-z])id)$"
 )
