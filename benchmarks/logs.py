@@ -1,9 +1,7 @@
 """`covey rfm` on a long CSV file, beside scripts that are told its format."""
 
-import os
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import Row, timed
+from benchmarks.harness import Row
 
 ROWS = 10_000_000
 LINES_PER_ORDER = 3
@@ -39,6 +37,13 @@ rfm = pl.scan_csv(sys.argv[1], schema=schema).group_by("customer_id").agg(
 )
 days = (pl.col("recency").max() - pl.col("recency")).dt.total_days() + 1
 rfm.with_columns(recency=days).collect(engine="streaming").write_csv(sys.argv[2])
+"""
+# A child's peak memory starts from its parent's, so a small process does the starting.
+WATCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 COVEY = [sys.executable, "-m", "covey"]
 
@@ -74,14 +79,12 @@ def write_log(path: Path, rows: int) -> None:
 
 def run(*command: str | Path) -> Usage:
     """A whole process, from its start to its exit."""
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return Usage(
-        time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    )
+    seconds, peak = subprocess.check_output([sys.executable, "-c", WATCHER, *command]).split()
+    return Usage(float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024))
+
+
+def fastest(*command: str | Path) -> float:
+    return min(run(*command).seconds for _ in range(2))
 
 
 def agreement(ours: Path, theirs: Path) -> str:
@@ -94,14 +97,14 @@ def rows() -> Iterator[Row]:
     with TemporaryDirectory() as folder:
         log, ours, theirs = (Path(folder, name) for name in ("log.csv", "ours.csv", "theirs.csv"))
         write_log(log, ROWS)
-        covey = timed(lambda: run(*COVEY, "rfm", log, "--out", ours, "--force"), budget=5)
+        covey = fastest(*COVEY, "rfm", log, "--out", ours, "--force")
         for peer, script, target in (("pandas", PANDAS, 2.0), ("Polars", POLARS, 1 / 2.5)):
-            other = timed(lambda s=script: run(sys.executable, "-c", s, log, theirs), budget=5)
+            other = fastest(sys.executable, "-c", script, log, theirs)
             yield Row(
                 f"`covey rfm`, CSV of {ROWS:,} rows, whole process",
-                covey.seconds,
+                covey,
                 f"{peer}, told the format",
-                other.seconds,
+                other,
                 target,
                 agreement(ours, theirs),
             )

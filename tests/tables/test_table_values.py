@@ -146,6 +146,12 @@ def test_the_whole_column_decides_day_or_month_first(read):
     assert read(["01.02.2024", "03.04.2024"])[0] == dt.date(2024, 2, 1)
 
 
+def test_dates_that_a_spreadsheet_has_half_converted_are_refused(read):
+    swapped = [f"2024-{day:02}-03" for day in range(1, 13)]
+    with pytest.raises(ColumnError, match="swapped day and month"):
+        read(swapped + [f"{day}/03/2024" for day in range(13, 30)])
+
+
 def test_dates_that_could_be_either_are_a_question(read):
     cells = ["01/02/2024", "03/04/2024 10:00"]
     with pytest.raises(ColumnError, match="--date-format"):

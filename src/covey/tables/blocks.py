@@ -14,7 +14,7 @@ from covey.errors import FileError
 from covey.tables.layout import Layout, Row
 from covey.tables.names import quoted
 from covey.tables.options import MAX_CELL_BYTES
-from covey.tables.parts import BLOCK_BYTES, Block
+from covey.tables.parts import BLOCK_BYTES, Block, Types
 from covey.tables.separators import records
 
 
@@ -66,19 +66,17 @@ class TextBlock(Block):
     end: int
     carried: tuple[bytes, int] | None = None  # The bytes, and the number of lines before them
 
-    def read(self, columns: Sequence[str]) -> pl.DataFrame:
-        where = dict(zip(self.columns, self.layout.positions, strict=True))
-        wanted = [where[name] for name in columns]
-        data = self._data()
-        frame = self._read_regular(data, wanted)
+    def read(self, columns: Sequence[str], likely: Types | None = None) -> pl.DataFrame:
+        where = dict(zip(self.columns, map(str, self.layout.positions), strict=True))
+        data, wanted = self._data(), [where[name] for name in columns]
+        text = pl.Schema({str(position): pl.String for position in range(self.layout.width)})
+        typed = pl.Schema(text)
+        typed.update({where[name]: kind() for name, kind in (likely or {}).items()})
+        frame = self._read_regular(data, typed, wanted) if likely else None
         if frame is None:
-            rows = [row for _, row in self._rows(data)]
-            frame = pl.DataFrame(rows, self._schema(), orient="row").select(
-                pl.all().replace("", None)
-            )
-        frame = self._without_repeated_headers(frame)
+            frame = self._without_repeated_headers(self._read_text(data, text, wanted))
         self._check_lengths(frame, data)
-        return pl.DataFrame({name: frame[str(where[name])] for name in columns})
+        return pl.DataFrame({name: frame[where[name]] for name in columns})
 
     def locate(self, column: str, value: str) -> str:
         position = self.layout.positions[self.columns.index(column)]
@@ -90,33 +88,35 @@ class TextBlock(Block):
             return self
         return replace(self, carried=(self._data(), self._lines_before()))
 
-    def _read_regular(self, data: bytes, wanted: list[int]) -> pl.DataFrame | None:
+    def _read_text(self, data: bytes, schema: pl.Schema, wanted: list[str]) -> pl.DataFrame:
+        if (frame := self._read_regular(data, schema, wanted)) is not None:
+            return frame
+        rows = [row for _, row in self._rows(data)]
+        return pl.DataFrame(rows, schema, orient="row").select(pl.all().replace("", None))
+
+    def _read_regular(
+        self, data: bytes, schema: pl.Schema, wanted: list[str]
+    ) -> pl.DataFrame | None:
         """None unless every row has the right number of cells, and quotes are as they should be."""
         if b'"' in data and f'{self.separator} "'.encode() in data:
             return None
-        width = self.layout.width
-        chosen = sorted({*wanted, *self.layout.positions[:2]})
-        narrow = 2 * len(chosen) < width
+        chosen = sorted({*wanted, *map(str, self.layout.positions[:2])})
+        narrow = 2 * len(chosen) < len(schema)
+        rows = pl.scan_csv(
+            data, has_header=False, separator=self.separator, schema=schema, null_values=""
+        )
         try:
-            rows = pl.scan_csv(
-                data,
-                has_header=False,
-                separator=self.separator,
-                schema=self._schema(),
-                null_values="",
-            )
-            frame = (rows.select(cs.by_index(chosen)) if narrow else rows).collect()
+            frame = (rows.select(chosen) if narrow else rows).collect()
         except pl.exceptions.PolarsError:
             return None
         # Polars pads a short row, and overlooks a long one unless it reads every column.
         if (narrow or frame[:, -1].has_nulls()) and not self._is_even(data):
             return None
-        if all(column.has_nulls() for column in frame):
-            kept = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
-            if narrow and kept.height < frame.height:
-                return self._read_regular(data, list(range(width)))
-            return kept
-        return frame
+        if not all(column.has_nulls() for column in frame):
+            return frame
+        filled = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+        unsure = narrow and filled.height < frame.height
+        return self._read_regular(data, schema, schema.names()) if unsure else filled
 
     def _is_even(self, data: bytes) -> bool:
         """Whether every line that is not empty has the right number of separators."""
@@ -181,14 +181,13 @@ class TextBlock(Block):
         starts = range(0, len(data) - MAX_CELL_BYTES // 2, MAX_CELL_BYTES // 2)
         if b'"' not in data and all(data.find(b"\n", at, at + starts.step) >= 0 for at in starts):
             return
-        if any((column.str.len_bytes() > MAX_CELL_BYTES).any() for column in frame):
+        if any(
+            (column.str.len_bytes() > MAX_CELL_BYTES).any() for column in frame.select(cs.string())
+        ):
             raise FileError(
                 f"{self.file.name} has a cell over the limit of {MAX_CELL_BYTES:,} bytes. "
                 "Look for a quote that is never closed, or leave that column out of the export."
             )
-
-    def _schema(self) -> pl.Schema:
-        return pl.Schema({str(position): pl.String for position in range(self.layout.width)})
 
     def _data(self) -> bytes:
         return self.carried[0] if self.carried else self.file.read(self.start, self.end)

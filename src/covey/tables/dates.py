@@ -87,7 +87,7 @@ def without_times(text: pl.Series, style: DateStyle | None = None) -> pl.Series:
 
 def possible_orders(days: Iterable[str]) -> list[str] | None:
     """The orders that read the most values. None where the order makes no difference."""
-    open_days = [day for day in days if _depends_on_order(day)]
+    open_days = [day for day in days if parse_date(day, DateStyle()) is None]
     readings = {
         order: [read for day in open_days if (read := parse_date(day, DateStyle(order)))]
         for order in (DAY_FIRST, MONTH_FIRST, YEAR_FIRST)
@@ -126,7 +126,7 @@ def parse_date(text: str, style: DateStyle) -> date | None:
 
 def _fields(text: str, order: str | None) -> dict[str, str] | None:
     """The digits of the year, month and day."""
-    folded = fold(text)
+    folded = text.lower() if text.isascii() else fold(text)
     if re.fullmatch(r"(19|20)[0-9]{6}", folded):
         return {"y": folded[:4], "m": folded[4:6], "d": folded[6:]}
     numbers = re.findall("[0-9]+", folded)
@@ -144,10 +144,6 @@ def _fields(text: str, order: str | None) -> dict[str, str] | None:
 def _month(word: str) -> int | None:
     months = [number for number, names in enumerate(_MONTHS, 1) if f" {word}" in f" {names}"]
     return months[0] if len(word) >= 3 and len(months) == 1 else None
-
-
-def _depends_on_order(day: str) -> bool:
-    return parse_date(day, DateStyle()) is None
 
 
 def _iso_dates(text: pl.Series) -> pl.Series | None:

@@ -10,7 +10,7 @@ import polars.selectors as cs
 
 from covey.errors import FileError
 from covey.tables.names import distinct_names
-from covey.tables.parts import BLOCK_BYTES, ONE_BLOCK, Block, Part
+from covey.tables.parts import BLOCK_BYTES, ONE_BLOCK, Block, Part, Types
 
 _ROW_BYTES = 16  # Typed rows cost less to read than lines of text, so a block holds more
 
@@ -22,7 +22,7 @@ class FrameBlock(Block):
     offset: int
     temporary: bool
 
-    def read(self, columns: Sequence[str]) -> pl.DataFrame:
+    def read(self, columns: Sequence[str], likely: Types | None = None) -> pl.DataFrame:
         try:
             frame = self.rows.select(cs.by_name(columns)).collect()
         except (pl.exceptions.PolarsError, OSError) as error:

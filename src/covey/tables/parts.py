@@ -1,13 +1,15 @@
 """A table is made of parts, one for each file, and a part is read in blocks of bounded size."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
 from covey.decisions import Decision
+
+Types = Mapping[str, type[pl.DataType]]
 
 BLOCK_BYTES = 8_000_000
 ONE_BLOCK = 2**62  # A size that no file reaches
@@ -18,8 +20,8 @@ class Block(ABC):
     """A run of whole rows. It can be pickled, and read on another machine."""
 
     @abstractmethod
-    def read(self, columns: Sequence[str]) -> pl.DataFrame:
-        """These columns as they are stored: all text, unless the source has types."""
+    def read(self, columns: Sequence[str], likely: Types | None = None) -> pl.DataFrame:
+        """These columns as stored. For speed, text gets its `likely` types if all of it fits."""
 
     @abstractmethod
     def locate(self, column: str, value: str) -> str:

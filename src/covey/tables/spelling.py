@@ -20,7 +20,9 @@ from covey.tables.numbers import WrittenNumbers, plain_numbers
 from covey.tables.options import ReadOptions
 from covey.tables.parts import Block, Part
 
+_NEEDS_ORDER = r"(?:^|\s)\d\d?[-/. ]+\d\d?[-/. ]+\d\d"
 _ROWS_TRIED = 2_000
+_DAYS_TO_JUDGE = 3  # One day alone cannot tell 24/01/15 from 15/01/24
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,11 @@ def settle_dates(
     if options.date_format:
         return DateStyle.from_pattern(options.date_format)
     orders = _orders(part, column)
-    if orders is None or len(orders) == 1:
-        return DateStyle(orders[0] if orders else None)
+    if orders is None:
+        return DateStyle()
+    if len(orders) == 1:
+        _check_not_half_converted(part, column, DateStyle(orders[0]))
+        return DateStyle(orders[0])
     nearby = [_sample_orders(part.sample[name]) for name in part.columns if name != column]
     alike = [other for other in others if other is not part and other.separator == part.separator]
     if not any(found and len(found) == 1 for found in nearby):
@@ -137,12 +142,14 @@ def _doubtful_number(column: str, value: str, origin: Block | Part, mixed: bool)
 def _orders(part: Part, column: str) -> list[str] | None:
     if part.sample[column].dtype != pl.String:
         return None
+    if not part.sample[column].str.contains(_NEEDS_ORDER).any() and part.sample[column].count():
+        return None
     days: set[str] = set()
     orders = None
     for text in part.scan(column):
         days.update(without_times(text).drop_nulls().unique())
         orders = possible_orders(days)
-        if days and (orders is None or len(orders) == 1):
+        if len(days) >= _DAYS_TO_JUDGE and (orders is None or len(orders) == 1):
             break
     return orders
 
@@ -150,8 +157,25 @@ def _orders(part: Part, column: str) -> list[str] | None:
 def _sample_orders(text: pl.Series, most: int = _ROWS_TRIED) -> list[str] | None:
     if text.dtype != pl.String:
         return None
-    dated = text.filter(text.str.contains(r"^\s*\d\d?[-/.]\d\d?[-/.]\d\d")).head(most)
+    dated = text.filter(text.str.contains(_NEEDS_ORDER)).head(most)
     return possible_orders(without_times(dated).unique())
+
+
+def _check_not_half_converted(part: Part, column: str, style: DateStyle) -> None:
+    """A spreadsheet of the other habit swaps each date that it can, and leaves the rest."""
+    text = part.sample[column].drop_nulls()
+    left = text.str.contains(_NEEDS_ORDER)
+    if left.all():
+        return
+    swapped, kept = (
+        read_dates(text.filter(rows), style)[0].unique().dt.day() for rows in (~left, left)
+    )
+    if min(swapped.count(), kept.count()) >= 5 and (swapped <= 12).all() and (kept > 12).all():
+        raise ColumnError(
+            f"A spreadsheet seems to have swapped day and month in part of {column!r}: it holds "
+            f"both {quoted(text.filter(~left)[0])} and {quoted(text.filter(left)[0])}. Use the "
+            "original export. If the dates are right as they are, confirm with --date-format."
+        )
 
 
 def _style_without_proof(part: Part, column: str) -> DateStyle:

@@ -8,6 +8,7 @@ import polars as pl
 from covey.decisions import Decision
 from covey.errors import ColumnError
 from covey.features.logs.customers import Backtest, Customers, Reconciliation, Share
+from covey.features.logs.keys import whole_numbers
 from covey.features.logs.plan import Plan
 from covey.features.logs.rfm import Measures, Period
 from covey.features.logs.tally import MILLIONTHS, Aside, Facts, Reason, constant_columns
@@ -53,7 +54,9 @@ def assemble(plan: Plan, facts: Facts, period: Period, measures: list[Measures])
 
 def _sorted(frames: list[pl.DataFrame], plan: Plan) -> pl.DataFrame:
     """Nothing random may see the rows in the order that threads happened to leave them."""
-    frame = pl.concat(frames).sort("customer")
+    frame = pl.concat(frames, how="vertical_relaxed")
+    numbers = whole_numbers(frame["customer"])
+    frame = frame.sort("customer" if numbers is None else numbers).cast({"customer": pl.String})
     if plan.roles.has_amount:
         return frame
     return frame.with_columns(

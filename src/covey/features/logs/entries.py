@@ -13,7 +13,7 @@ from covey.features.logs.options import LogRoles
 from covey.features.logs.statuses import Status, row_statuses
 from covey.features.logs.tally import Aside, Facts, Ledger, Reason, customer_details
 from covey.tables.dates import DateStyle
-from covey.tables.parts import Block
+from covey.tables.parts import Block, Types
 from covey.tables.spelling import read_days, read_numbers
 
 
@@ -24,13 +24,14 @@ class Reading:
     roles: LogRoles
     dates: DateStyle
     marks: Mapping[str, str | None]  # The decimal mark of each money column
+    likely: Types  # Of the columns whose first rows are bare numbers
     constants: tuple[str, ...]  # Columns that may have one value for each customer
 
 
 def tally_block(block: Block, reading: Reading, number: int) -> tuple[Facts, Ledger]:
     """`number` tells this block from every other of the log."""
     roles = reading.roles
-    frame = block.read([*roles.columns, *reading.constants])
+    frame = block.read([*roles.columns, *reading.constants], reading.likely)
     if roles.continued:
         frame = fill_down(frame, roles)
     rows = _typed_rows(frame, reading, block, number)

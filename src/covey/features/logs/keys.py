@@ -13,20 +13,21 @@ _NOBODY = ["guest", "anonymous", "walk-in", "walk in", "walk-in customer", "gast
 
 def customer_keys(column: pl.Series, roles: LogRoles, block: Block) -> pl.Series:
     """Whole numbers where that loses nothing, because they group twice as fast. Else text."""
-    if (numbers := _whole_numbers(column)) is None:
+    if (numbers := whole_numbers(column)) is None:
         distinct = column.unique().drop_nulls()
         ids = as_ids(distinct)
         ids = ids.set(ids.str.to_lowercase().is_in(_NOBODY).fill_null(False), None)
         _check_not_rounded(ids, block)
         tidy = respelled(column, distinct, ids)
-        if (numbers := _whole_numbers(tidy)) is None:
+        if (numbers := whole_numbers(tidy)) is None:
             numbers = tidy
     if roles.guest_ids:
         return numbers.set(numbers.cast(pl.String).is_in(roles.guest_ids).fill_null(False), None)
     return numbers
 
 
-def _whole_numbers(column: pl.Series) -> pl.Series | None:
+def whole_numbers(column: pl.Series) -> pl.Series | None:
+    """The ids as integers, if those spell them all exactly."""
     if column.dtype != pl.String and not column.dtype.is_numeric():
         return None
     if column.head(1).cast(pl.Int64, strict=False).null_count() > column.head(1).null_count():
@@ -36,8 +37,9 @@ def _whole_numbers(column: pl.Series) -> pl.Series | None:
         return None
     if column.dtype != pl.String:
         return numbers if column.dtype.is_integer() or (numbers == column).all() else None
-    # Signs and zeros sort before 1. An id that begins with one would lose it.
-    return numbers if ((column >= "1") | (column == "0")).all() else None
+    # Signs and zeros sort before 1, and only ids that begin with one can lose anything.
+    odd = column.filter(column < "1")
+    return numbers if odd.equals(odd.cast(pl.Int64).cast(pl.String)) else None
 
 
 def _check_not_rounded(ids: pl.Series, block: Block) -> None:
@@ -52,7 +54,7 @@ def _check_not_rounded(ids: pl.Series, block: Block) -> None:
 
 def order_keys(column: pl.Series, block_number: int) -> pl.Series:
     """A 64-bit key, which only has to tell one customer's orders apart. Each blank differs."""
-    keys = _whole_numbers(column)
+    keys = whole_numbers(column)
     if keys is None:
         ids = column if _is_tidy(column) else as_ids(column)
         hashes = ids.hash().reinterpret(signed=True)

@@ -92,12 +92,13 @@ def _height(ledgers: list[Ledger]) -> int:
 
 def _in_threads(work: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Iterator[T]:
     """Results in order. Few tasks are under way at once, so memory and Ctrl-C stay in hand."""
-    threads = min(pl.thread_pool_size(), _MOST_THREADS)
+    # The spare thread keeps Polars busy while another is in Python.
+    threads = min(pl.thread_pool_size() + 1, _MOST_THREADS)
     pending: deque[Future[T]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for arguments in tasks:
             pending.append(pool.submit(work, *arguments))
-            if len(pending) > threads:
+            if len(pending) > threads + 1:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

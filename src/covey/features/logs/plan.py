@@ -3,7 +3,9 @@
 import datetime as dt
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import count, pairwise
+
+import polars as pl
 
 from covey.errors import ColumnError, OptionError
 from covey.features.logs.currencies import check_one_currency
@@ -13,7 +15,7 @@ from covey.features.logs.rfm import Period
 from covey.features.logs.tally import Facts, constant_columns, customer_details
 from covey.tables import Table
 from covey.tables.cells import as_ids
-from covey.tables.parts import ONE_BLOCK, Block
+from covey.tables.parts import ONE_BLOCK, Block, Part
 from covey.tables.spelling import settle_dates, settle_mark
 
 HOLD_OUT_DAYS = 90
@@ -31,19 +33,12 @@ class Plan:
 
     def blocks(self, size: int) -> Iterator[tuple[Block, Reading, int]]:
         """The arguments of `tally_block` for the whole log. Each file has its own spelling."""
-        roles, table, number = self.roles, self.table, 0
         constants = self._possible_constants() if self.extras.constants else ()
-        for part in table.parts:
-            dates = settle_dates(part, roles.date, table.options, table.parts)
-            marks = {
-                name: settle_mark(part, name, table.options, money=name != roles.quantity)
-                for name in roles.money
-            }
-            reading = Reading(roles, dates, marks, constants)
-            # Lines that lean on the line above must not be cut off from it.
-            for block in part.blocks(ONE_BLOCK if roles.continued else size):
-                yield block, reading, number
-                number += 1
+        # Lines that lean on the line above must not be cut off from it.
+        size, numbers = ONE_BLOCK if self.roles.continued else size, count()
+        for part in self.table.parts:
+            reading = self._reading(part, constants)
+            yield from ((block, reading, next(numbers)) for block in part.blocks(size))
 
     def period(self, facts: Facts) -> Period:
         """The days to measure, once the whole log has been seen."""
@@ -60,6 +55,26 @@ class Plan:
         cut_off = end - dt.timedelta(hold_out) if testable else None
         window = None if self.options.window is None else int(self.options.window)
         return Period(as_of, window, cut_off)
+
+    def _reading(self, part: Part, constants: tuple[str, ...]) -> Reading:
+        roles, options = self.roles, self.table.options
+        dates = settle_dates(part, roles.date, options, self.table.parts)
+        marks = {
+            name: settle_mark(part, name, options, money=name != roles.quantity)
+            for name in roles.money
+        }
+        likely = {
+            name: pl.Float64 if mark else pl.Int64 for name, mark in marks.items() if mark != ","
+        }
+        if roles.order and roles.order != roles.customer:
+            likely[roles.order] = pl.Int64
+        sample = part.sample
+        bare = {
+            name: kind
+            for name, kind in likely.items()
+            if sample[name].cast(kind, strict=False).count() == sample[name].count()
+        }
+        return Reading(roles, dates, marks, bare, constants)
 
     def _day_after(self, days: list[dt.date]) -> dt.date:
         """One mistyped year would make every customer look long gone."""

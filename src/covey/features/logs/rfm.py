@@ -69,7 +69,7 @@ def _per_customer(entries: pl.DataFrame, as_of: dt.date) -> pl.DataFrame:
         frequency=(pl.col("order").n_unique() - pl.col("order").has_nulls()).cast(pl.Int64),
         tenure=days_since(_DAY.min()),
     )
-    return customers.collect()
+    return customers.collect(engine="in-memory")
 
 
 def _earlier(entries: pl.DataFrame, period: Period, cut_off: dt.date) -> pl.DataFrame:
@@ -85,9 +85,7 @@ def _earlier(entries: pl.DataFrame, period: Period, cut_off: dt.date) -> pl.Data
 def _finished(customers: pl.DataFrame) -> pl.DataFrame:
     # Polars divides by multiplying with the reciprocal, which can miss the nearest float.
     monetary = (_AMOUNT.cast(pl.Float64) / MILLIONTHS).round(6)
-    return customers.with_columns(pl.col("customer").cast(pl.String), monetary=monetary).drop(
-        "amount", "rows"
-    )
+    return customers.with_columns(monetary=monetary).drop("amount", "rows")
 
 
 def _count_totals_once(entries: pl.DataFrame) -> tuple[pl.DataFrame, tuple[int, int]]:
