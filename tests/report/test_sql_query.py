@@ -60,19 +60,21 @@ def mixed():
     return table.select(pl.when(pl.Series(rng.random(rows) > 0.04)).then(c) for c in table)
 
 
+@pytest.fixture(scope="module", params=["kmeans", "mixture"])
+def mixed_result(mixed, request):
+    return covey.segment(mixed, k=3, method=request.param, columns=mixed.columns)
+
+
 @pytest.mark.parametrize("database", [on_sqlite, on_duckdb])
 class TestEveryRow:
     def test_of_a_log(self, customers, log, database):
         assert_same_segments(customers, covey.rfm(log), database)
 
-    @pytest.mark.parametrize("method", ["kmeans", "mixture"])
-    def test_of_a_mixed_table_with_gaps(self, mixed, method, database):
-        result = covey.segment(mixed, k=5, method=method, columns=mixed.columns)
-        assert_same_segments(result, mixed, database)
+    def test_of_a_mixed_table_with_gaps(self, mixed, mixed_result, database):
+        assert_same_segments(mixed_result, mixed, database)
 
-    def test_of_a_table_loaded_as_text(self, mixed, database):
-        result = covey.segment(mixed, k=4, columns=mixed.columns)
-        assert_same_segments(result, mixed.cast(pl.String).fill_null(""), database)
+    def test_of_a_table_loaded_as_text(self, mixed, mixed_result, database):
+        assert_same_segments(mixed_result, mixed.cast(pl.String).fill_null(""), database)
 
     def test_of_categories_alone(self, mixed, database):
         table = mixed.select("tier", "active")
@@ -91,9 +93,8 @@ class TestEveryRow:
 
 
 @pytest.mark.parametrize("dialect", ["postgres", "bigquery", "snowflake"])
-def test_other_dialects_keep_their_meaning(mixed, dialect):
-    result = covey.segment(mixed, k=4, columns=mixed.columns)
-    assert_same_segments(result, mixed, on_duckdb, dialect)
+def test_other_dialects_keep_their_meaning(mixed, mixed_result, dialect):
+    assert_same_segments(mixed_result, mixed, on_duckdb, dialect)
 
 
 def test_a_schema_is_quoted_apart_from_its_table(customers):

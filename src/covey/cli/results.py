@@ -37,7 +37,6 @@ def print_run(run: Segmentation, folder: Path) -> None:
 def _segment_table(shown: Selection, most_features: int) -> Table:
     run, earns = shown.run, shown.run.segments[0].profile.revenue_share is not None
     features = shown.measures(most_features)
-    indices = [run.model.preparation.numbers.index(feature) for feature in features]
     headers = ["Size", "Share", *["Revenue"] * earns]
     short = _SHORT_NAMES if run.model.kind == "transactions" else {}
     headers += [f"Median\n{text.shortened(short.get(f.column, f.column), 24)}" for f in features]
@@ -56,7 +55,7 @@ def _segment_table(shown: Selection, most_features: int) -> Table:
             f"{profile.size:,}",
             text.share(profile.share),
             *[text.share(profile.revenue_share)] * earns,
-            *(text.number(profile.numbers[index].median) for index in indices),
+            *(text.number(shown.figures(profile, feature).median) for feature in features),
             text.score(segment.stability),
         )
     return table

@@ -38,12 +38,10 @@ def _rows_canvas(shown: Selection, bottom: float) -> Canvas:
 def distribution_charts(shown: Selection) -> Iterator[Chart]:
     model = shown.run.model
     for feature in shown.measures(_MOST_DISTRIBUTIONS):
-        index, label = (
-            model.preparation.numbers.index(feature),
-            feature_label(model, feature.column),
-        )
+        label = feature_label(model, feature.column)
         medians = (
-            f"{s.name}: {number(s.profile.numbers[index].median)}" for s in shown.filled.values()
+            f"{s.name}: {number(shown.figures(s.profile, feature).median)}"
+            for s in shown.filled.values()
         )
         yield Chart(
             label,

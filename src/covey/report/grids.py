@@ -98,8 +98,7 @@ def spread_grid(shown: Selection, segment: Segment) -> Grid:
     """One segment's numbers in full."""
     rows = []
     for feature in shown.measures(10):
-        index = shown.run.model.preparation.numbers.index(feature)
-        own, overall = segment.profile.numbers[index], shown.run.overall.numbers[index]
+        own, overall = (shown.figures(p, feature) for p in (segment.profile, shown.run.overall))
         pairs = (own.mean, overall.mean), (own.median, overall.median), (own.spread, overall.spread)
         cells = [Cell(number(value), f"all: {number(whole)}") for value, whole in pairs]
         rows.append(Row(cells, label=feature_label(shown.run.model, feature.column)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.features.preparation import NumberFeature
-from covey.segmentation.findings import Segment
+from covey.segmentation.findings import NumberProfile, Profile, Segment
 from covey.segmentation.result import Segmentation
 
 MOST_SEGMENTS = 30
@@ -41,11 +41,19 @@ class Selection:
         contrasts = np.array([[number.contrast for number in p.numbers] for p in profiles])
         return np.array([p.share for p in profiles]) @ np.nan_to_num(contrasts) ** 2
 
+    @cached_property
+    def _ranked(self) -> list[tuple[int, NumberFeature]]:
+        numbers = self.run.model.preparation.numbers
+        order = np.argsort(-self.separation, kind="stable").tolist()
+        return [(index, numbers[index]) for index in order if not numbers[index].flag]
+
     def measures(self, most: int) -> list[NumberFeature]:
         """The numeric features that separate the segments best, in the model's order."""
-        numbers = self.run.model.preparation.numbers
-        ranked = [i for i in np.argsort(-self.separation, kind="stable") if not numbers[i].flag]
-        return [numbers[i] for i in sorted(ranked[:most])]
+        return [feature for _, feature in sorted(self._ranked[:most])]
+
+    def figures(self, profile: Profile, feature: NumberFeature) -> NumberProfile:
+        """A profile's figures for one of the `measures`."""
+        return profile.numbers[next(index for index, known in self._ranked if known is feature)]
 
     @cached_property
     def rows(self) -> Ints:

@@ -32,11 +32,10 @@ def draw_profile(ax: Axes, shown: Selection) -> None:
 def draw_distribution(ax: Axes, shown: Selection, feature: NumberFeature) -> None:
     """For each segment the median, the middle half as a bar, and 5% to 95% as a line."""
     frame(ax, grid="x")
-    values, index = shown.values(feature), shown.run.model.preparation.numbers.index(feature)
-    spans, colours = [], []
+    values, spans, colours = shown.values(feature), [], []
     for row, (position, segment) in enumerate(shown.filled.items()):
         write(ax, 0, row + 0.25, title(segment), transform=ax.get_yaxis_transform())
-        own, number = values[shown.members[position]], segment.profile.numbers[index]
+        own, number = values[shown.members[position]], shown.figures(segment.profile, feature)
         if not np.isnan(own).all():
             low, high = np.nanquantile(own, [0.05, 0.95], method="nearest")
             quartiles = (number.lower_quartile, number.median, number.upper_quartile)
