@@ -1,13 +1,14 @@
 """Gaussian mixtures, fitted by scikit-learn from Covey's own k-means start."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
-from covey.arrays import Floats
+from covey.arrays import Floats, Ints
 from covey.clustering.kmeans import fit_kmeans
 from covey.clustering.rules import ComponentRule
+
+_PRIOR_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -16,21 +17,39 @@ class MixtureFit:
     bic: float  # Lower is better
 
 
+def gaussians_of(X: Floats, labels: Ints) -> ComponentRule:
+    """One upright Gaussian for each known group, with a spread of its own in every column."""
+    groups = [X[labels == group] for group in range(labels.max() + 1)]
+    sizes = np.bincount(labels)[:, None]
+    squares = np.array([rows.var(axis=0) for rows in groups]) * sizes
+    # A small group's own spread is noisy, so it leans on the spread of all groups.
+    pooled = squares.sum(axis=0) / len(X) + _variance_floor(X)
+    spreads = np.sqrt((squares + _PRIOR_ROWS * pooled) / (sizes + _PRIOR_ROWS))
+    return _rule(
+        np.array([rows.mean(axis=0) for rows in groups]),
+        np.array([np.diag(1 / spread) for spread in spreads]),
+        sizes[:, 0] / len(X),
+    )
+
+
 def fit_mixture(X: Floats, k: int, seed: int, starts: int = 3) -> MixtureFit:
     """The likeliest of a few mixtures of `k` Gaussians, each with a full covariance."""
-    from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import GaussianMixture
 
-    # Without a floor on the variance, a component collapses onto tied values.
-    settings = {"reg_covar": 1e-4 * float(X.var(axis=0).mean()) or 1e-6, "random_state": seed}
+    settings = {"reg_covar": _variance_floor(X), "max_iter": 1_000, "random_state": seed}
     centres = fit_kmeans(X, k, seed=seed).centres
     models = [GaussianMixture(k, init_params="k-means++", means_init=centres, **settings)]
     models.append(GaussianMixture(k, init_params="k-means++", n_init=starts, **settings))
-    with warnings.catch_warnings():
-        # The last step of a slow climb is still a usable mixture.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        best = max((model.fit(X) for model in models), key=lambda model: model.lower_bound_)
-    whiteners = best.precisions_cholesky_
-    volumes = np.log(np.diagonal(whiteners, axis1=1, axis2=2)).sum(axis=1)
-    rule = ComponentRule(best.means_, whiteners, np.log(best.weights_) + volumes)
+    best = max((model.fit(X) for model in models), key=lambda model: model.lower_bound_)
+    rule = _rule(best.means_, best.precisions_cholesky_, best.weights_)
     return MixtureFit(rule, float(best.bic(X)))
+
+
+def _variance_floor(X: Floats) -> float:
+    """Without one, a component collapses onto tied values."""
+    return 1e-4 * float(X.var(axis=0).mean()) or 1e-6
+
+
+def _rule(means: Floats, whiteners: Floats, weights: Floats) -> ComponentRule:
+    volumes = np.log(np.diagonal(whiteners, axis1=1, axis2=2)).sum(axis=1)
+    return ComponentRule(means, whiteners, np.log(weights) + volumes)

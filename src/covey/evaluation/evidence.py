@@ -44,7 +44,7 @@ def draw_sample(evidence: Evidence, seed: int) -> Sample:
         return Sample(rows[:0], values[:0])
     kept = kept[_originals(values[kept])]
     points = np.column_stack([_spread_ties(column, rng) for column in values[kept].T])
-    return Sample(rows[kept], _main_directions(points - points.mean(axis=0)))
+    return Sample(rows[kept], points - points.mean(axis=0))
 
 
 def _useful_columns(values: Floats) -> Floats:
@@ -90,7 +90,7 @@ def _spread_pile(others: Floats, count: int, rng: np.random.Generator) -> Floats
     return rng.triangular(-width, 0, width, count)
 
 
-def _main_directions(points: Floats) -> Floats:
+def main_directions(points: Floats) -> Floats:
     """With columns to spare, any set of rows can be parted. Keep the principal components."""
     rows, columns = points.shape
     if columns <= _MOST_COLUMNS:

@@ -8,13 +8,13 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.clustering.condense import condense
 from covey.clustering.density import Graph, cleanest_groups, find_peaks
-from covey.clustering.mixture import fit_mixture
+from covey.clustering.mixture import fit_mixture, gaussians_of
 from covey.decisions import Decision
 from covey.errors import OptionError
 from covey.evaluation.evidence import Evidence
 from covey.evaluation.partition import Partition, Task, made
 from covey.evaluation.slices import by_kmeans
-from covey.evaluation.stability import bootstrap_stability
+from covey.evaluation.stability import bootstrap_stability, kmeans_refit
 from covey.evaluation.structure import FEWEST_ROWS, Structure, find_structure
 from covey.progress import announce
 
@@ -27,12 +27,30 @@ def by_auto(task: Task) -> Partition:
     slices, structure, natural = by_kmeans(task), task.structure, task.natural_k
     if task.options.customers or not (structure and natural and task.options.allows(natural)):
         return slices
-    if slices.labels.max() + 1 == natural and structure.keeps_whole(slices.labels):
+    if _will_do(slices.labels, structure):
         return slices
+    other = _by_gaussians(task, structure) or _by_points(task, structure, structure.labels)
     reason = f"the data has {natural} natural groups, and k-means cuts across them"
-    switch = Decision("Followed the valleys in density instead of k-means", reason, "--method")
-    peaks = _extend(task, structure, structure.labels)
-    return replace(peaks, decisions=(switch,), sweep=slices.sweep)
+    switch = Decision(f"Used the {other.method} method instead of k-means", reason, "--method")
+    return replace(other, decisions=[switch], sweep=slices.sweep)
+
+
+def _will_do(labels: Ints, structure: Structure) -> bool:
+    if labels.max() + 1 == structure.count:
+        return structure.keeps_whole(labels)
+    # Where one group has most rows and merely thins out into the others, slices tell more.
+    lopsided = np.bincount(structure.labels).max() >= 0.75 * len(structure.labels)
+    touching = structure.graph.crossings(structure.labels) > 0
+    return bool(lopsided and touching and structure.keeps_apart(labels))
+
+
+def _by_gaussians(task: Task, structure: Structure) -> Partition | None:
+    """One Gaussian for each natural group, if that draws them: it stores no row of the data."""
+    rule = gaussians_of(task.X[structure.rows], structure.labels)
+    labels = rule.assign(task.X)
+    if not (np.bincount(labels, minlength=structure.count).all() and structure.keeps_whole(labels)):
+        return None
+    return Partition("mixture", rule, labels, partial(_stability, task, structure, labels))
 
 
 def by_density(task: Task) -> Partition:
@@ -48,30 +66,36 @@ def by_density(task: Task) -> Partition:
     if k == structure.count:
         reason = f"that is how many peaks of density stand {'apart' if k > 1 else 'out'}"
         decisions = () if options.k else (Decision(made(k), reason, "--k"),)
-        return replace(_extend(task, structure, structure.labels), decisions=decisions)
+        return replace(_by_points(task, structure, structure.labels), decisions=decisions)
     labels = cleanest_groups(structure.graph, find_peaks(structure.graph, structure.smallest), k)
     if labels.max() + 1 < k:
         raise OptionError(
             f"The data's density has too few peaks for {k} segments. Ask for {labels.max() + 1} "
             "at most, or use --method kmeans."
         )
-    return _extend(task, structure, labels)
+    return _by_points(task, structure, labels)
 
 
-def _extend(task: Task, structure: Structure, groups: Ints) -> Partition:
+def _by_points(task: Task, structure: Structure, groups: Ints) -> Partition:
     """Carry the groups of the sampled rows over to all rows."""
-    seed, points = task.options.seed, structure.graph.points
-    rule = condense(task.X[structure.rows], groups, seed)
+    rule = condense(task.X[structure.rows], groups, task.options.seed)
+    labels = rule.assign(task.X)
+    return Partition("density", rule, labels, partial(_stability, task, structure, labels))
 
-    def refit(drawn: Floats, _times: Floats, _seed: int) -> Ints:
+
+def _stability(task: Task, structure: Structure, labels: Ints) -> Floats:
+    """Find as many groups again, in the way and among the points that first showed them."""
+    k, points = int(labels.max()) + 1, structure.graph.points
+
+    def by_peaks(drawn: Floats, _times: Floats, _seed: int) -> Ints:
         # Copies of a row would make a peak of their own, so each drawn row counts once.
         graph = Graph.of(drawn)
-        return cleanest_groups(graph, find_peaks(graph, structure.smallest // 2), groups.max() + 1)
+        return cleanest_groups(graph, find_peaks(graph, structure.smallest // 2), k)
 
-    labels = rule.assign(task.X)
-    sampled = labels[structure.rows]
-    stability = partial(bootstrap_stability, points, sampled, refit, len(points), seed)
-    return Partition("density", rule, labels, stability)
+    refit = kmeans_refit(k) if structure.compact and k == structure.count else by_peaks
+    return bootstrap_stability(
+        points, labels[structure.rows], refit, len(points), task.options.seed
+    )
 
 
 def by_mixture(task: Task) -> Partition:

@@ -12,7 +12,7 @@ from covey.evaluation.agreement import count_pairs
 from covey.evaluation.choice import Candidate, choose_k, try_k
 from covey.evaluation.findings import STABLE, FixedKCost
 from covey.evaluation.partition import Partition, Sweep, Task, made
-from covey.evaluation.stability import bootstrap_stability
+from covey.evaluation.stability import bootstrap_stability, kmeans_refit
 from covey.evaluation.verdict import ENOUGH_ROWS
 from covey.progress import announce
 
@@ -28,13 +28,11 @@ class _Trials:
     measured: dict[int, Floats] = field(default_factory=dict)
 
     def stability(self, k: int) -> Floats:
-        def refit(points: Floats, times: Floats, seed: int) -> Ints:
-            return fit_kmeans(points, min(k, len(points)), seed=seed, weights=times).labels
-
         if k not in self.measured:
             announce(f"Testing whether {k} segments are repeatable")
             X, labels, seed = self.task.X, self.labels(k), self.task.options.seed
-            self.measured[k] = bootstrap_stability(X, labels, refit, max(_DRAWS, 50 * k), seed)
+            draws = max(_DRAWS, 50 * k)
+            self.measured[k] = bootstrap_stability(X, labels, kmeans_refit(k), draws, seed)
         return self.measured[k]
 
     def labels(self, k: int) -> Ints:
@@ -65,7 +63,7 @@ def by_kmeans(task: Task) -> Partition:
         trials.candidates[k] = try_k(task.X, k, task.options.seed)
     if task.options.k is None:
         decisions.append(Decision(made(k), reason, "--k"))
-    cost = _cost(trials, k, preferred) if k != preferred else None
+    cost = _cost(trials, k, preferred) if _is_worse(trials, k, preferred) else None
     return Partition(
         "kmeans",
         CentreRule(trials.candidates[k].fit.centres),
@@ -78,21 +76,41 @@ def by_kmeans(task: Task) -> Partition:
 
 
 def _recommend(trials: _Trials, ks: list[int]) -> tuple[int, str]:
-    """The natural groups if k-means finds them; else the best silhouette among sound segments."""
+    """The natural groups if k-means finds them; else the first in rank with sound segments."""
     task, natural = trials.task, trials.task.natural_k
     if task.structure and natural in ks and task.structure.keeps_whole(trials.labels(natural)):
         return natural, f"the data has {natural} natural groups"
-    ranked = sorted(filter(trials.large_enough, ks), key=trials.silhouette, reverse=True)
+    ranked, merit = _rank(trials, ks)
     span = f"from {ks[0]} to {ks[-1]}"
-    if not ranked or len(task.X) < ENOUGH_ROWS:
-        best = max(ranked or ks, key=trials.silhouette)
-        return best, f"that has the highest silhouette of any number {span}"
-    for k in ranked:
+    large = list(filter(trials.large_enough, ranked))
+    if not large or len(task.X) < ENOUGH_ROWS:
+        return (large or ranked)[0], f"of the numbers {span}, that {merit}"
+    for k in large:
         if trials.stability(k).min() >= STABLE:
             sound = "whose segments are all stable and large enough"
-            return k, f"that has the highest silhouette of the numbers {span} {sound}"
-    steadiest = max(ranked, key=lambda k: trials.stability(k).min())
+            return k, f"of the numbers {span} {sound}, that {merit}"
+    steadiest = max(large, key=lambda k: trials.stability(k).min())
     return steadiest, f"no number {span} gives stable segments, and that comes closest"
+
+
+def _rank(trials: _Trials, ks: list[int]) -> tuple[list[int], str]:
+    """The ks from the most to the least wanted, and the merit of the first."""
+    ranked = sorted(ks, key=trials.silhouette, reverse=True)
+    if not trials.task.options.customers or len(trials.task.X) < ENOUGH_ROWS:
+        return ranked, "has the highest silhouette"
+    # On customers the silhouette merely falls with k, and its pick lumps most of them together.
+    ranked.sort(key=lambda k: abs(2 * k - ks[0] - ks[-1]))
+    return ranked, "is nearest the middle, a handy number to act on"
+
+
+def _is_worse(trials: _Trials, k: int, preferred: int) -> bool:
+    if k == preferred:
+        return False
+    return (
+        preferred == trials.task.natural_k
+        or trials.silhouette(k) < trials.silhouette(preferred)
+        or trials.stability(k).min() < min(STABLE, trials.stability(preferred).min())
+    )
 
 
 def _cost(trials: _Trials, k: int, preferred: int) -> FixedKCost:

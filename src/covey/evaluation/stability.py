@@ -5,12 +5,23 @@ from collections.abc import Callable
 import numpy as np
 
 from covey.arrays import Floats, Ints
+from covey.clustering.kmeans import fit_kmeans
 from covey.evaluation.agreement import count_pairs
+from covey.kernels.pool import for_each
 
 REFITS = 20
 
 # Labels for distinct draws, given their points, how often each was drawn, and a fresh seed.
 Refit = Callable[[Floats, Floats, int], Ints]
+
+
+def kmeans_refit(k: int) -> Refit:
+    """The full search for `k` centres, from scratch."""
+
+    def refit(points: Floats, times: Floats, seed: int) -> Ints:
+        return fit_kmeans(points, min(k, len(points)), seed=seed, weights=times).labels
+
+    return refit
 
 
 def bootstrap_stability(X: Floats, labels: Ints, refit: Refit, draws: int, seed: int) -> Floats:
@@ -24,7 +35,7 @@ def bootstrap_stability(X: Floats, labels: Ints, refit: Refit, draws: int, seed:
         found = refit(X[rows], times.astype(np.float64), int(rng.integers(2**32)))
         return _best_overlaps(labels[rows], found, k)
 
-    scores = np.array([overlaps(index) for index in range(REFITS)])
+    scores = np.array(for_each(overlaps, REFITS))
     # A draw without any row of a segment says nothing about it.
     return np.nansum(scores, axis=0) / np.maximum(np.isfinite(scores).sum(axis=0), 1)
 

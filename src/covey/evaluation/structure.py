@@ -4,7 +4,7 @@ Density peaks and k-means both propose borders. A border stands if the valley is
 chance allows, along the neighbour graph or along the line between the two centres.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,16 +12,17 @@ from covey.arrays import Flags, Floats, Ints
 from covey.clustering.density import DEGREE, Graph, cleanest_groups, find_peaks
 from covey.clustering.nearest import nearest_centres
 from covey.clustering.neighbours import nearest_neighbours
+from covey.clustering.rules import NOISE
 from covey.evaluation.agreement import count_pairs
 from covey.evaluation.choice import Candidate, try_k
-from covey.evaluation.evidence import Evidence, draw_sample
+from covey.evaluation.evidence import Evidence, Sample, draw_sample, main_directions
 from covey.evaluation.options import MOST_SEGMENTS, GroupingOptions
-from covey.evaluation.valleys import Lines
+from covey.evaluation.valleys import Lines, gapped_columns
 
 FEWEST_ROWS = 20  # Below this no valley could be told from chance.
 _SIGNIFICANT = 2.0  # Standard errors, along a line
 _SWEEP_ROWS = 2_000
-_SWEEP_GROUPS = 22
+_SWEEP_GROUPS, _SWEEP_SEGMENTS = 22, 7  # Tried on every table, and on every log
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Structure:
     graph: Graph
     labels: Ints
     smallest: int  # The fewest sampled rows in a group
+    compact: bool  # k-means on the sample draws these groups
 
     @property
     def count(self) -> int:
@@ -39,11 +41,20 @@ class Structure:
 
     def keeps_whole(self, labels: Ints) -> bool:
         """Whether these labels of all rows give each segment whole natural groups, and no parts."""
-        return _follows(self.graph, labels[self.rows], self.labels)
+        return _follows(self.graph, self._sampled(labels), self.labels)
 
     def keeps_apart(self, labels: Ints) -> bool:
         """Whether these labels of all rows put no two natural groups in one segment."""
-        return _refines(self.graph, labels[self.rows], self.labels)
+        return _refines(self.graph, self._sampled(labels), self.labels)
+
+    def _sampled(self, labels: Ints) -> Ints:
+        """The sample's labels. Noise draws no border, so it counts with its nearest segment."""
+        sampled, points = labels[self.rows], self.graph.points
+        noise = sampled == NOISE
+        if noise.any() and not noise.all():
+            nearest = nearest_neighbours(points[~noise], 1, queries=points[noise])[1][:, 0]
+            sampled[noise] = sampled[~noise][nearest]
+        return np.maximum(sampled, 0)
 
 
 def find_structure(evidence: Evidence, options: GroupingOptions) -> Structure | None:
@@ -55,14 +66,26 @@ def find_structure(evidence: Evidence, options: GroupingOptions) -> Structure | 
     smallest = options.smallest_segment(rows)
     if rows < len(evidence.values):  # Leave room for a small group's bad luck in the draw.
         smallest -= int(2.5 * np.sqrt(smallest))
-    graph = Graph.of(sample.points)
+    whole = _survey(sample, smallest, options)
+    # Standardising shrinks just the columns that have groups, so a few idle ones can hide them.
+    gapped = gapped_columns(sample.points)
+    if gapped.any() and np.count_nonzero(~gapped) >= 2:
+        part = _survey(replace(sample, points=sample.points[:, gapped]), smallest, options)
+        finer = part.count > whole.count and _refines(whole.graph, part.labels, whole.labels)
+        if part.compact and finer:
+            return part
+    return whole
+
+
+def _survey(sample: Sample, smallest: int, options: GroupingOptions) -> Structure:
+    graph = Graph.of(main_directions(sample.points))
     peaks = find_peaks(graph, smallest)
     found = max(int(at_scale.groups().max()) + 1 for at_scale in peaks)
-    cells = _round_groups(graph, found, smallest, options.seed)
+    cells = _round_groups(graph, found, smallest, options)
     labels = cleanest_groups(graph, peaks, found if cells is None else int(cells.max()) + 1)
-    if cells is not None and not _much_cleaner(graph, labels, cells):
-        labels = cells
-    return Structure(sample.rows, graph, labels, smallest)
+    if cells is None or _much_cleaner(graph, labels, cells):
+        return Structure(sample.rows, graph, labels, smallest, compact=False)
+    return Structure(sample.rows, graph, cells, smallest, compact=True)
 
 
 def _much_cleaner(graph: Graph, labels: Ints, cells: Ints) -> bool:
@@ -78,9 +101,9 @@ def _solid(graph: Graph, labels: Ints) -> Flags:
     return nearest_neighbours(graph.points, DEGREE, queries=centres)[0][:, -1] <= 1.5 * radii
 
 
-def _round_groups(graph: Graph, least: int, smallest: int, seed: int) -> Ints | None:
+def _round_groups(graph: Graph, least: int, smallest: int, options: GroupingOptions) -> Ints | None:
     """The finest k-means grouping, of `least` groups or more, that has valleys all round."""
-    candidates = _sweep(graph.points[:_SWEEP_ROWS], max(least, 2), seed)
+    candidates = _sweep(graph.points[:_SWEEP_ROWS], max(least, 2), options)
     best = max(candidates, key=lambda candidate: candidate.silhouette, default=None)
     for candidate in reversed(candidates):
         labels = nearest_centres(graph.points, candidate.fit.centres)
@@ -90,14 +113,14 @@ def _round_groups(graph: Graph, least: int, smallest: int, seed: int) -> Ints | 
     return None
 
 
-def _sweep(points: Floats, least: int, seed: int) -> list[Candidate]:
+def _sweep(points: Floats, least: int, options: GroupingOptions) -> list[Candidate]:
     """Fit each k from `least` up, and go on for as long as the silhouette may still be rising."""
     candidates: list[Candidate] = []
-    best = least
+    best, most = least, _SWEEP_SEGMENTS if options.customers else _SWEEP_GROUPS
     for k in range(least, min(len(points) // 10, MOST_SEGMENTS) + 1):
-        if k > max(_SWEEP_GROUPS, best + 2 + best // 4):
+        if k > max(most, best + 2 + best // 4):
             break
-        candidates.append(try_k(points, k, seed))
+        candidates.append(try_k(points, k, options.seed))
         best = max(candidates, key=lambda candidate: candidate.silhouette).k
     return candidates
 

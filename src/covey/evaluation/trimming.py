@@ -54,9 +54,10 @@ def find_outliers(X: Floats, options: GroupingOptions, evidence: Evidence) -> Fl
     needed = options.k or (options.k_range or (2,))[0]
     _check_rows(X, needed, options)
     outliers = np.zeros(len(X), dtype=bool) if evidence.far is None else evidence.far.copy()
-    rest = ~outliers
-    smallest = options.smallest_segment(len(X))
-    outliers[rest] = far_rows(evidence.values[rest], smallest, options.seed)
+    # The long tail of a log is its best customers, who must help to shape the top segment.
+    if not options.customers:
+        rest, smallest = ~outliers, options.smallest_segment(len(X))
+        outliers[rest] = far_rows(evidence.values[rest], smallest, options.seed)
     return outliers if count_distinct(X[~outliers], needed) == needed else outliers & False
 
 

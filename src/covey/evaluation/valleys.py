@@ -9,10 +9,12 @@ from typing import Self
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
+from covey.arrays import Flags, Floats, Ints
 from covey.clustering.density import spanning_edges
 
 _SHALLOWEST = 0.75  # A valley has at most this share of the rows of its lower peak.
+_BINS = (6, 12, 24, 48, 96)
+_GAP_SCORE = 3.5  # Higher than for a line, because every bin of every column is tried
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,8 @@ class Lines:
     def score(self, first: int, second: int) -> float:
         """By how many standard errors the valley between two groups is deep enough."""
         places = self._places(first, second)
-        near, valley, far = (np.count_nonzero(abs(places - at) < 1 / 6) for at in (0, 0.5, 1))
-        return _shortfall(int(valley), int(min(near, far)))
+        near, valley, far = (abs(places - [[0], [0.5], [1]]) < 1 / 6).sum(axis=1)
+        return float(_shortfall(valley, min(near, far)))
 
     def _places(self, first: int, second: int) -> Floats:
         """Where the rows near the line fall on it: 0 at the first centre, 1 at the second.
@@ -74,12 +76,24 @@ def _squared_distances(these: Floats, those: Floats) -> Floats:
     return lengths[0][:, None] - 2 * these @ those.T + lengths[1]
 
 
-def _shortfall(valley: int, peak: int) -> float:
+def gapped_columns(points: Floats) -> Flags:
+    """The columns whose own histogram has a nearly empty stretch between two full ones."""
+    return np.array([any(_has_gap(column, bins) for bins in _BINS) for column in points.T])
+
+
+def _has_gap(column: Floats, bins: int) -> bool:
+    counts = np.histogram(column, bins)[0]
+    peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+    empty = counts * 10 <= peaks
+    return bool(np.any(empty & (_shortfall(counts, peaks) >= _GAP_SCORE)))
+
+
+def _shortfall(valleys: Ints, peaks: Ints) -> Floats:
     """The binomial test of two counts against the shallowest valley, as a normal score.
 
     It is the signed root of the likelihood ratio. The half rows make it nearly exact.
     """
-    counts = np.array([valley + 0.5, max(peak - 0.5, 0.5)])
-    expected = np.array([_SHALLOWEST, 1]) * counts.sum() / (1 + _SHALLOWEST)
-    deviance = 2 * abs(counts @ np.log(counts / expected))
-    return float(np.sign(expected[0] - counts[0]) * np.sqrt(deviance))
+    low, high = valleys + 0.5, np.maximum(peaks - 0.5, 0.5)
+    even = (low + high) / (1 + _SHALLOWEST)
+    deviance = 2 * (low * np.log(low / (_SHALLOWEST * even)) + high * np.log(high / even))
+    return np.sign(high - even) * np.sqrt(np.abs(deviance))

@@ -56,19 +56,22 @@ def _valleys(task: Task, labels: Ints, whole: bool) -> str:
         return f"Among {rows}, no valley in density is deeper than chance would make it."
     found = f"Among {rows}, valleys in density that are too deep for chance part {natural} groups"
     if whole:
-        return f"{found}, and every border between segments follows one."
-    if structure.keeps_apart(labels):
-        return f"{found}; the segments keep them apart, and slice them further."
-    return f"{found}, which the segments do not follow.{_advice(task)}"
+        relation = ", and every border between segments follows one"
+    elif structure.keeps_apart(labels):
+        relation = "; the segments keep them apart, and slice them further"
+    else:
+        relation = ", which the segments do not follow"
+    return f"{found}{relation}.{_advice(task, natural, whole)}"
 
 
-def _advice(task: Task) -> str:
+def _advice(task: Task, natural: int, whole: bool) -> str:
+    """What stood between the user and the natural groups."""
     options = task.options
     if options.customers:
         return ""
-    if options.k_range and not options.k_range[0] <= (task.natural_k or 0) <= options.k_range[1]:
-        return " Widen --k-range to get them."
-    return " Leave --k and --method to Covey to get them."
+    if not options.allows(natural):
+        return f" To get them, {'leave out --k' if options.k else 'widen --k-range'}."
+    return "" if whole or options.method == "auto" else " To get them, leave out --method."
 
 
 def _repeatability(stability: Floats) -> str:
