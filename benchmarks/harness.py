@@ -30,6 +30,7 @@ class Row:
 
 def timed(work: Callable[[], Any], repeats: int = 3, budget: float = 3.0) -> Timing:
     """The best of a few runs. Slow work stops repeating once it has used `budget` seconds."""
+    time.sleep(0.15)  # BLAS and OpenMP threads spin for a while after the previous work.
     times: list[float] = []
     while len(times) < repeats and sum(times) < budget:
         start = time.perf_counter()

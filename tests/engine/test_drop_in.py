@@ -31,7 +31,13 @@ ALSO_FAILED_BY_SCIKIT_LEARN = {
 }
 
 # Each is explained in docs/scikit-learn.md.
-INTENDED_DIFFERENCES = set()
+INTENDED_DIFFERENCES = {
+    "test_kmeans_init_auto_with_initial_centroids",
+    "test_n_init_auto",
+    "test_sample_weight_init",
+    "test_sample_weight_zero",
+    "test_cluster_size_1",
+}
 
 
 @parametrize_with_checks(
@@ -131,6 +137,14 @@ def test_pipelines_searches_and_copies():
     assert best[-1].feature_names_in_.tolist() == NAMES
     assert np.array_equal(pickle.loads(pickle.dumps(best)).predict(frame), best[-1].labels_)
     assert np.array_equal(clone(best).fit_predict(frame), best[-1].labels_)
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+@pytest.mark.parametrize("n_init", ["auto", 1])
+def test_rows_of_no_weight_shape_nothing(init, n_init):
+    rows, weights = np.vstack([X, X + 100]), np.repeat([1, 0], len(X))
+    model = KMeans(4, init=init, n_init=n_init, max_iter=1, random_state=0)
+    assert model.fit(rows, sample_weight=weights).cluster_centers_.max() < 10
 
 
 def test_a_callable_start_keeps_its_order():

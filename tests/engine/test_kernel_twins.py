@@ -71,7 +71,7 @@ def test_lloyd(seed, rows, columns, k, weighted, container):
     naive.assert_nearest(X, model.cluster_centers_, model.labels_)
 
 
-@pytest.mark.parametrize(("rows", "columns", "k"), [(9001, 97, 41), (50_003, 17, 19)])
+@pytest.mark.parametrize(("rows", "columns", "k"), [(12_001, 97, 41), (80_003, 17, 19)])
 def test_lloyd_on_rows_rounded_to_int16(rows, columns, k):
     X = naive.overlapping(rows, columns, k) + 1000
     dense = DenseRows(X)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.arrays import Floats, Ints
+from covey.arrays import Floats, Ints, aligned_zeros
 from covey.errors import CoveyError
 from covey.kernels.pool import for_each, for_ranges, thread_count
 from covey.kernels.splits import ROW_BITS, pack_leaves, split_nodes
@@ -59,7 +59,7 @@ def build_tree(X: Floats) -> Tree:
     """The tree of `X`, which is already `scaled`."""
     rows, axes = sort_into_leaves(X)
     leaves, columns = -(-len(X) // LEAF), X.shape[1]
-    tiles = _aligned((leaves, columns + 1, LEAF), np.float32)
+    tiles = aligned_zeros((leaves, columns + 1, LEAF), np.float32)
     low = np.full((2 * len(axes), columns), np.inf)  # Empty nodes stay out of every reach.
     high = -low
     centres, slack = np.empty((leaves, columns)), np.empty(leaves, dtype=np.float32)
@@ -102,7 +102,7 @@ def for_packets(task: Callable[[int, int, Packet], None], tree: Tree, queries: i
 
     def run(start: int, stop: int) -> None:
         stack = np.empty((len(tree.axes).bit_length() + 1, 2), dtype=np.int64)
-        tile = _aligned((columns, LEAF), np.float64)
+        tile = aligned_zeros((columns, LEAF), np.float64)
         task(start, stop, Packet(tile, np.zeros(LEAF), np.zeros(LEAF), stack))
 
     # With up to three columns the tree always rules out most, so two of them are not counted.
@@ -110,10 +110,3 @@ def for_packets(task: Callable[[int, int, Packet], None], tree: Tree, queries: i
     # Packets do not affect each other's answers, so the cut may follow the number of threads.
     balanced = max(4, queries // (4 * LEAF * thread_count()))
     for_ranges(run, queries, LEAF * max(1, min(prompt, balanced)))
-
-
-def _aligned(shape: tuple[int, ...], dtype: type[np.floating[Any]]) -> Floats:
-    """Zeros that start on a cache line, so that no register is loaded from two."""
-    buffer = np.zeros(math.prod(shape) + 64, dtype=dtype)
-    skip = -buffer.ctypes.data % 64 // buffer.itemsize
-    return buffer[skip : skip + math.prod(shape)].reshape(shape)

@@ -89,7 +89,8 @@ def _take(indices: Ints, part: LocalRows, first: int) -> Floats:
     return part.take(indices[(first <= indices) & (indices < first + part.count)] - first)
 
 
-def _sums(centres: Floats, part: LocalRows, _: int) -> tuple[Floats, float]:
+def partition_sums(centres: Floats, part: LocalRows, _: int) -> tuple[Floats, float]:
+    """All that a worker sends back in an iteration: the tallies and the inertia."""
     run = part.start(centres)
     run.assign()
     return run.totals(slice(None)), run.inertia()
@@ -103,7 +104,7 @@ class DaskRun(Run):
         self._inertia = np.nan
 
     def assign(self) -> None:
-        tallies, inertias = zip(*self.rows.map(partial(_sums, self.centres.copy())), strict=True)
+        tallies, inertias = zip(*self.rows.map(partial(partition_sums, self.centres.copy())), strict=True)
         self.clusters.tallies[:], self._inertia = sum(tallies), sum(inertias)
 
     def inertia(self) -> float:

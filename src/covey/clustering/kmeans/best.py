@@ -25,7 +25,7 @@ def _explore(summary: LocalRows, plan: Plan, pace: Pace, seed: int, doubt: float
 
     def search_from_seed(first: int, number: int) -> list[Optimum]:
         seeder = new_seeder(summary, plan.k, seed, first + number)
-        return search(seeder, partial(plan.first_centres, seeder), pace)[: 3 * _FINALISTS]
+        return search(seeder, partial(plan.first_centres, seeder), pace)
 
     work = summary.work(plan.k)
     found = attempts(partial(search_from_seed, 0), 2 if work > SMALL_WORK else 1, work)

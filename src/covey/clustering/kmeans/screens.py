@@ -6,15 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from covey.arrays import aligned_zeros
 from covey.kernels.screen import PANEL, QUEUE, TILE, Panels, Scratch, View
-
-
-def _aligned(shape: tuple[int, ...], dtype: Any) -> Any:
-    """Zeros that start on a cache line, so that no register straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 128, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 def new_panels(view: View, k: int) -> Panels:
@@ -37,10 +30,10 @@ def scratch_for(panels: Panels) -> Scratch:
 @lru_cache(maxsize=128)
 def _scratch(thread: int, shape: tuple[int, ...], word: Any) -> Scratch:
     return Scratch(
-        rows=_aligned((QUEUE + 2 * TILE,), np.int64),
-        tile=_aligned((shape[1] + TILE, TILE), word),
-        norms=_aligned((TILE,), np.float32),
-        scores=_aligned((shape[0] * PANEL, TILE), np.float32),
-        ranks=_aligned((3, TILE), np.float32),
-        before=_aligned((TILE,), np.int32),
+        rows=aligned_zeros((QUEUE + 2 * TILE,), np.int64),
+        tile=aligned_zeros((shape[1] + TILE, TILE), word),
+        norms=aligned_zeros((TILE,), np.float32),
+        scores=aligned_zeros((shape[0] * PANEL, TILE), np.float32),
+        ranks=aligned_zeros((3, TILE), np.float32),
+        before=aligned_zeros((TILE,), np.int32),
     )

@@ -13,7 +13,7 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.clustering.kmeans.lloyd import Pace, iterate
-from covey.clustering.kmeans.rows import LocalRows, LocalRun
+from covey.clustering.kmeans.rows import LocalRun
 from covey.clustering.kmeans.seeding import Seeder
 
 SAME = 2e-4  # Two inertias this close, relatively, count as one optimum
@@ -21,6 +21,7 @@ _SETTLING = 5  # Iterations with the extra centres in; more gain nothing
 _PATIENCE = 3  # The search ends after coming back to its best optimum this often
 _WORSE = 0.4  # Landing on a worse optimum says less, and counts as this much of a return
 _MOST_TRIES = 60
+_REMEMBERED = 8
 _FEW_CENTRES = 16  # Up to here, a fresh start may find what no local move does
 
 
@@ -35,12 +36,13 @@ class Optimum:
 _INERTIA = attrgetter("inertia")
 
 
-def _settle(rows: LocalRows, centres: Floats, pace: Pace) -> Optimum:
-    run = rows.start(centres)
+def _settle(seeder: Seeder, centres: Floats, pace: Pace) -> Optimum:
+    run = seeder.rows.start(centres)
     iterate(run, pace)
+    run.shake(seeder.rng)
     run.assign()
     errors = run.errors()
-    return Optimum(run.centres, run.labels, errors, float(rows.weigh(errors).sum()))
+    return Optimum(run.centres, run.labels, errors, float(run.rows.weigh(errors).sum()))
 
 
 def _least_useful(run: LocalRun, count: int) -> list[int]:
@@ -62,24 +64,26 @@ def _breathe(seeder: Seeder, best: Optimum, depth: int, pace: Pace) -> Optimum:
     iterate(run, replace(pace, iterations=min(pace.iterations, _SETTLING)))
     keep = np.ones(len(run.centres), bool)
     keep[_least_useful(run, depth)] = False
-    return _settle(seeder.rows, run.centres[keep], pace)
+    return _settle(seeder, run.centres[keep], pace)
 
 
 def search(seeder: Seeder, start: Callable[[], Floats], pace: Pace) -> list[Optimum]:
-    """Breathe until that stops paying. Returns every optimum met, the best first."""
-    met = [_settle(seeder.rows, start(), pace)]
+    """Breathe until that stops paying. Returns the best few optima met, in order."""
+    met = [_settle(seeder, start(), pace)]
     k = len(met[0].centres)
     if 1 < k <= _FEW_CENTRES:
-        met += [_settle(seeder.rows, start(), pace) for _ in range(2)]
-    best = min(met, key=_INERTIA)
+        met += [_settle(seeder, start(), pace) for _ in range(2)]
+    met.sort(key=_INERTIA)
     depth, returns = min(k, max(3, k // 6)), 0.0
-    while returns < _PATIENCE and k > 1 and best.inertia > 0 and len(met) < _MOST_TRIES:
-        met.append(tried := _breathe(seeder, best, depth, pace))
-        change = tried.inertia / best.inertia - 1
-        best = min(best, tried, key=_INERTIA)
+    for tries in range(_MOST_TRIES if k > 1 else 0):
+        if returns >= _PATIENCE or met[0].inertia == 0:
+            break
+        tried = _breathe(seeder, met[0], depth, pace)
+        change = tried.inertia / met[0].inertia - 1
+        met = sorted([*met, tried], key=_INERTIA)[:_REMEMBERED]
         if change < -SAME:
             returns = 0
         else:
             returns += 1 if change < SAME else _WORSE
-            depth = depth // 2 if depth > 5 else min(k, 1 + len(met) % 4)
-    return sorted(met, key=_INERTIA)
+            depth = depth // 2 if depth > 5 else min(k, 1 + tries % 4)
+    return met
