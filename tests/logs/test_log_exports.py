@@ -172,6 +172,22 @@ Order Total Amount,Order Total Tax Amount,Item Name,Quantity (- Refund),Item Cos
         "order,customer,date,total,is_cancelled", "{0},{1},2024-01-{2},{3},false"
     )
     + "4,C2,2024-01-28,9,true",
+    "a table of orders from a database": plain(
+        "id,customer_id,created_at,total_price,total_tax", "{0},{1},2024-01-{2},{3},1.5"
+    ).replace("01-15", "01-28"),
+    "events": plain(
+        "user_id,event_time,event_type,price", "{1},2024-01-{2},purchase,{3}\n{1},2024-01-28,view,9"
+    ),
+    "a list price and a cost": plain(
+        "customer,date,list_price,standard_cost", "{1},2024-01-{2},{3},3.33"
+    ),
+    "an amount that is a count, beside its total": plain(
+        "customer,date,amount,price,total", "{1},2024-01-{2},{3}0,0.1,{3}"
+    ),
+    "a refund flag": plain(
+        "customer,date,amount,is_refund", "{1},2024-01-{2},1{3},0\n{1},2024-01-28,100,1"
+    ),
+    "ids guarded from spreadsheets": plain("customer,date,amount", '="00{1}",2024-01-{2},{3}'),
     "no header": plain("", "{1},2024-01-{2},{3}.00"),
     "another language": plain("asiakas,päivä,hinta", "{1},{2}.1.2024,{3}.00"),
 }
@@ -257,6 +273,17 @@ def test_a_question_is_settled_by_the_option_that_it_names(save, name):
 def test_currencies_are_not_added_up_even_in_a_named_column(save):
     with pytest.raises(ColumnError, match="several currencies"):
         figures(save(QUESTIONS["a converted column"][0]), amount="amount")
+
+
+def test_points_between_thousands_of_dong(save):
+    text = plain("Khách hàng,Ngày,Thành tiền", "{1},{2}/01/2024,{3}.000")
+    assert figures(save(text)) == [(1, 2, 70_000), (11, 1, 25_000)]
+
+
+@pytest.mark.parametrize("row", ["{1},2024-01-{2},ten", "{1},Q{0},{3}"])
+def test_a_column_that_cannot_be_read_is_named_and_not_passed_over(save, row):
+    with pytest.raises(ColumnError, match="line 2 of"):
+        figures(save(plain("customer,date,amount", row)))
 
 
 def test_an_order_marked_as_refunded_is_a_purchase_with_no_spend(save):

@@ -25,11 +25,11 @@ _VALUE = re.compile(
     r"(?:[eE][-+]?\d+)?\s?(?:[%$€£¥₹₫₩円đ]|[A-Z]{3}|[AP]M)?\)?"
     r"|\d\d?[ -][^\W\d]{3,9}\.?[ -]\d{2,4}(?: [\d:]+)?|[^\W\d]{3,9}\.? \d\d?, \d{4}(?: [\d:]+)?"
 )
-_TOTAL = re.compile(
+TOTAL = (
     r"(?:(?:grand|sub|overall) ?-?)?"
     r"(?:totals?|totale|totaal|totaux|sum|summe|gesamt(?:summe|ergebnis)?|suma|soma|average|mean"
-    r"|tong(?: cong)?|合計|総計|合计|总计|합계|итого)"
-    r"(?: (?:general|geral|generale|amount|sales|revenue))?\s*(?::.*|\(.*\))?"
+    r"|t[oổ]ng(?: c[oộ]ng)?|小計|合計|総計|合计|总计|합계|итого)"
+    r"(?: (?:general|général|geral|generale|amount|sales|revenue))?\s*(?::.*|\(.*\))?"
 )
 
 
@@ -43,7 +43,7 @@ def is_value(cell: str) -> bool:
 
 
 def says_total(cell: str) -> bool:
-    return _TOTAL.fullmatch(fold(cell)) is not None
+    return re.fullmatch(TOTAL, fold(cell)) is not None
 
 
 def present(text: pl.Series, missing: list[str] = MISSING) -> pl.Series:
@@ -73,6 +73,7 @@ def as_ids(column: pl.Series) -> pl.Series:
     if column.dtype.is_integer():
         return column.cast(pl.String)
     ids = present(column.cast(pl.String))
-    if ids.str.contains(".0", literal=True).any():
-        return ids.str.replace(r"^(-?\d+)\.0+$", "${1}")
+    # The other two forms are how exports stop a spreadsheet from dropping zeros.
+    if ids.str.contains_any([".0", '="', "'"]).any():
+        return ids.str.replace(r"""^(?:(-?\d+)\.0+|="(\w+)"|'(\d+))$""", "${1}${2}${3}")
     return ids

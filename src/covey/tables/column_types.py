@@ -20,6 +20,7 @@ _FEW_LEVELS = 10
 _DATE_WORDS = {"date", "datum", "fecha", "dt", "timestamp", "datetime", "ngay", "dob", "日付"}
 _DATE_WORDS |= {"joined", "signup", "created"}
 _CODE = r"^\s*(?:0[0-9]+|\+[0-9]{8,}|[0-9]{16,})\s*$"  # Digits that are not a quantity
+_PROVES_POINT = r"\.(?:[0-9]{1,2}|[0-9]{4,})$|^-?0\."
 _SERIAL = r"^\s*[A-Za-z]{0,3}-?[0-9]{3,}[A-Z]{0,2}\s*$"
 
 
@@ -35,12 +36,19 @@ def type_column(pieces: Sequence[tuple[Part, pl.Series]], options: ReadOptions) 
     if len({column.dtype for column in columns}) == 1 and columns[0].dtype != pl.String:
         return TypedColumn(_tidy(pl.concat(columns)))
     text = pl.concat([column.cast(pl.String) for column in columns])
+    named_as_date = bool(_DATE_WORDS & set(name_words(text.name)))
+    if (
+        len(pieces) == 1
+        and not named_as_date
+        and (bare := _bare_numbers(text, options)) is not None
+    ):
+        return TypedColumn(_whole_if_possible(bare))
     tried = _spread_sample(text)
     if len(tried) and tried.str.to_lowercase().is_in(["true", "false"]).all():
         flags = present(text).str.to_lowercase()
         if flags.is_in(["true", "false"]).all():
             return TypedColumn(flags == "true")
-    if holds_dates(tried, options, numbered=bool(_DATE_WORDS & set(name_words(text.name)))):
+    if holds_dates(tried, options, numbered=named_as_date):
         return _as_dates(pieces, text, options)
     if _holds_numbers(tried, text):
         return _as_numbers(pieces, text, options)
@@ -90,7 +98,10 @@ def _as_numbers(
     pieces: Sequence[tuple[Part, pl.Series]], text: pl.Series, options: ReadOptions
 ) -> TypedColumn:
     try:
-        read = [read_numbers(column, _mark(part, column, options), part) for part, column in pieces]
+        read = [
+            read_numbers(column, settle_mark(part, column.name, options), part)
+            for part, column in pieces
+        ]
     except ColumnError as fault:
         return TypedColumn(as_labels(text), fault=None if _are_labels(text) else fault)
     units = {
@@ -105,14 +116,15 @@ def _as_numbers(
     return TypedColumn(_whole_if_possible(pl.concat([each.values for each in read])))
 
 
-def _mark(part: Part, column: pl.Series, options: ReadOptions) -> str | None:
+def _bare_numbers(text: pl.Series, options: ReadOptions) -> pl.Series | None:
     """Most columns are settled at a glance, which matters in a table with thousands of them."""
-    if column.dtype == pl.String and not options.decimal_mark:
-        if column.head(_VALUES_TRIED).str.contains(r"^-?[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,})$").any():
-            return "."
-        if plain_numbers(column, None) is not None:
-            return None
-    return settle_mark(part, column.name, options)
+    first = text.head(_VALUES_TRIED)
+    if options.decimal_mark == "," or not first.cast(pl.Float64, strict=False).count():
+        return None
+    if first.str.contains(_PROVES_POINT).any():
+        return plain_numbers(text)
+    whole = plain_numbers(text, None)
+    return None if whole is None or text.str.contains(_CODE).any() else whole
 
 
 def _are_labels(text: pl.Series) -> bool:

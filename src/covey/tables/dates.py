@@ -96,6 +96,11 @@ def possible_orders(days: Iterable[str]) -> list[str] | None:
     if not most:
         return None
     best = {order: dates for order, dates in readings.items() if len(dates) == most}
+    if (
+        len({day for day in open_days for order in best if parse_date(day, DateStyle(order))})
+        > most
+    ):
+        return list(best)[:1]  # Each order has values that only it reads, and those will be named
     if YEAR_FIRST in best and len(best) > 1:
         # Mistaking days for years scatters the dates over decades.
         spans = {order: max(dates) - min(dates) for order, dates in best.items()}

@@ -10,14 +10,15 @@ from pathlib import Path
 
 from covey.decisions import Decision
 from covey.errors import FileError
+from covey.tables.aligned import find_splitter, with_tabs
 from covey.tables.blocks import TextBlock, TextFile
 from covey.tables.cells import says_total
 from covey.tables.layout import Layout, Row, find_layout
-from covey.tables.names import quoted
+from covey.tables.names import counted_rows, quoted
 from covey.tables.options import MAX_CELL_BYTES, MAX_COLUMNS, MAX_LINE_BYTES
 from covey.tables.parts import BLOCK_BYTES, Block, Part
-from covey.tables.separators import find_alignment, find_separator, records
-from covey.tables.totals import is_named_total
+from covey.tables.separators import find_separator, records
+from covey.tables.totals import count_data_rows
 
 _HEAD_BYTES = 256_000
 _HEAD_ROWS = 300
@@ -53,9 +54,11 @@ def open_text(file: TextFile, scratch: Path, separator: str | None = None) -> Pa
     if separator is None:
         _check_is_table(file, head)
         separator = find_separator(head)
-        if cell := find_alignment(head, separator):
-            return open_text(_separate(file, cell, scratch), scratch, "\t")
+        if split := find_splitter(head, separator):
+            return open_text(with_tabs(file, split, scratch), scratch, "\t")
     rows, offsets = _head_rows(file, head, separator)
+    if separator == "\t":
+        _name_the_row_names(rows)
     layout = find_layout(rows)
     if separator == "," and _is_one_column(rows, layout):
         return open_text(file, scratch, ";")
@@ -130,15 +133,12 @@ def _is_one_column(rows: list[Row], layout: Layout) -> bool:
     return named_once and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in body)
 
 
-def _separate(file: TextFile, cell: re.Pattern[str], scratch: Path) -> TextFile:
-    """Space-aligned text, written again with tabs."""
-    with file.path.open("rb") as source, scratch.open("w", encoding="utf-8", newline="") as target:
-        done = 0
-        while lines := source.readlines(BLOCK_BYTES):
-            text = file.decode(b"".join(lines), done).removeprefix("\ufeff").removesuffix("\n")
-            target.writelines("\t".join(cell.findall(line)) + "\n" for line in text.split("\n"))
-            done += len(lines)
-    return replace(file, path=scratch, temporary=True)
+def _name_the_row_names(rows: list[Row]) -> None:
+    """R and pandas print no heading for the first column. Between tabs, that is no stray cell."""
+    body = [row for row in rows[1:] if any(row)]
+    one_longer = all(len(row) == len(rows[0]) + 1 and row[-1] for row in body)
+    if len(rows[0]) > 1 and one_longer and len({row[0] for row in body}) == len(body) > 1:
+        rows[0].insert(0, "")
 
 
 def _find_end(block: TextBlock) -> tuple[int, list[str]]:
@@ -147,12 +147,7 @@ def _find_end(block: TextBlock) -> tuple[int, list[str]]:
     tail = block.file.read(start, block.end).rstrip(b"\r\n \x1a" + block.separator.encode())
     lines = tail.split(b"\n")[start > block.start :][-_FOOTER_LINES:]
     rows = [_cells(line, block.separator) for line in lines]
-    kept = len(lines)
-    while kept and (row := rows[kept - 1]) is not None:
-        after_gap = any(above is not None and not any(above) for above in rows[: kept - 1][-4:])
-        if not block.layout.is_footer(row, after_gap) or is_named_total(row, rows[: kept - 1]):
-            break
-        kept -= 1
+    kept = count_data_rows(rows, block.layout)
     footer = [next(filter(None, row)) for row in rows[kept:] if row and any(row)]
     if kept < len(lines):
         return start + len(tail) - len(b"\n".join(lines[kept:])), footer
@@ -175,7 +170,7 @@ def _describe(name: str, layout: Layout, rows: list[Row], footer: list[str]) -> 
     for skipped, where in ((above, "above the table"), (below, "under the header")):
         if skipped:
             yield Decision(
-                f"Skipped {_rows(len(skipped))} {where} in {name}", "titles are not data"
+                f"Skipped {counted_rows(len(skipped))} {where} in {name}", "titles are not data"
             )
     if layout.header is None:
         yield Decision(f"Numbered the columns of {name}", "its first row is data, and not names")
@@ -183,8 +178,6 @@ def _describe(name: str, layout: Layout, rows: list[Row], footer: list[str]) -> 
         yield Decision(f"Skipped the notes beside the table in {name}", "they are not a column")
     if footer:
         kind = f"a totals row ({quoted(footer[0])})" if says_total(footer[0]) else "a remark"
-        yield Decision(f"Skipped {_rows(len(footer))} at the end of {name}", f"{kind} is not data")
-
-
-def _rows(count: int) -> str:
-    return "1 row" if count == 1 else f"{count} rows"
+        yield Decision(
+            f"Skipped {counted_rows(len(footer))} at the end of {name}", f"{kind} is not data"
+        )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_low
 
-from covey.tables.cells import is_missing, is_value, says_total
+from covey.tables.cells import is_missing, is_value
 from covey.tables.frames import numbered_columns
 from covey.tables.names import distinct_names
 from covey.tables.separators import usual_width
@@ -38,21 +38,6 @@ class Layout:
         if beyond and (beyond[0] or (self.required < self.width and row[self.width - 1])):
             return None
         return (row + [""] * self.width)[: self.width]
-
-    def is_footer(self, row: Row, after_gap: bool) -> bool:
-        """Whether a row at the end of the file is a total or a remark."""
-        cells = [(position, cell) for position, cell in enumerate(row) if cell]
-        if not cells or _is_rule(row):
-            return True
-        (position, first), rest = cells[0], cells[1:]
-        if says_total(first):
-            return all(_is_figure(cell) for _, cell in rest) and bool(self.valued)
-        if is_value(first) or is_missing(first) or len(self.names) == 1:
-            return False
-        if rest:
-            return len(rest) == 1 and first.endswith(":")
-        wordy = len(first.split()) > 2 and position not in self.worded
-        return after_gap or wordy or ":" in first or first[0] in "(*" or position in self.valued
 
     def _values_in_place(self, row: Row) -> bool:
         cells = [row[position] for position in self.valued if position < len(row)]
@@ -98,7 +83,7 @@ def _find_header(rows: list[Row], valued: frozenset[int]) -> tuple[int, bool]:
     counts = [_count(row) for row in rows if any(row)]
     usual = median_low(counts[len(counts) // 3 :])
     least = max(min(usual, 2), usual // 2)
-    wide = [at for at, row in enumerate(rows) if _count(row) >= least and not _is_rule(row)]
+    wide = [at for at, row in enumerate(rows) if _count(row) >= least and not is_rule(row)]
     wide = wide[:_MOST_TITLE_ROWS] or [next(at for at, row in enumerate(rows) if any(row))]
     if not valued:
         fullest = max(_count(rows[at]) for at in wide)
@@ -107,7 +92,10 @@ def _find_header(rows: list[Row], valued: frozenset[int]) -> tuple[int, bool]:
     is_data = {at: not labels[at] and _count(rows[at]) >= usual for at in wide}
     data = next((a for a, b in pairwise(wide) if is_data[a] and is_data[b]), len(rows))
     if above := [at for at in wide if at < data and labels[at]]:
-        return max(above, key=lambda at: (labels[at], _count(rows[at]))), True
+        width = usual_width(rows[at] for at in wide)
+        return max(
+            above, key=lambda at: (labels[at], len(rows[at]) == width, _count(rows[at]))
+        ), True
     return wide[0], _counts_upward(rows[wide[0]], [rows[at] for at in wide[1:]])
 
 
@@ -139,11 +127,12 @@ def _counts_upward(row: Row, body: list[Row]) -> bool:
 
 def _is_subheading(row: Row, valued: frozenset[int]) -> bool:
     """A rule, a row of units, or the second line of the header."""
-    if _is_rule(row):
+    if is_rule(row):
         return True
     if not valued or not any(row) or any(map(is_value, row)):
         return False
     only_units = all(position in valued for position, cell in enumerate(row) if cell)
+    only_units &= "-" in row or _count_labels(row, valued) > 0
     return only_units or 2 * _count_labels(row, valued) > len(valued) > 1
 
 
@@ -182,7 +171,7 @@ def _required(body: list[Row], shares: list[float]) -> int:
 
 
 def _fill_blanks(header: Row, other: Row) -> Row:
-    spare = other + [""] * len(header) if not _is_rule(other) else [""] * len(header)
+    spare = other + [""] * len(header) if not is_rule(other) else [""] * len(header)
     return [name or alternative for name, alternative in zip(header, spare, strict=False)]
 
 
@@ -195,12 +184,5 @@ def _count_labels(row: Row, valued: frozenset[int]) -> int:
     return sum(not is_value(cell) and not is_missing(cell) for cell in cells)
 
 
-def _is_rule(row: Row) -> bool:
+def is_rule(row: Row) -> bool:
     return any(row) and all(_RULE.fullmatch(cell) for cell in row if cell)
-
-
-def _is_figure(cell: str) -> bool:
-    """A number or a placeholder, but no date: a customer may be called Total."""
-    return is_missing(cell) or (
-        is_value(cell) and not re.search(r"\d[-/]\w+[-/]\d|\.\d\d?\.", cell)
-    )

@@ -70,6 +70,10 @@ def listed(names: Iterable[str], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
+def counted_rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
 def quoted(value: object, most: int = 60) -> str:
     """A value for a message, cut short if it is long."""
     text = str(value)

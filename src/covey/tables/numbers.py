@@ -114,11 +114,16 @@ def plain_numbers(column: pl.Series, mark: str | None = ".") -> pl.Series | None
         if text.str.contains(".", literal=True).any():
             return None
         text = text.str.replace(",", ".", literal=True)
-    numbers = text.cast(pl.Float64 if mark else pl.Int64, strict=False)
+    kind = pl.Float64 if mark else pl.Int64
+    numbers = text.cast(kind, strict=False)
     if numbers.null_count() > text.null_count():
-        failed = text.filter(numbers.is_null()).drop_nulls().unique()
-        if present(failed).count():
-            return None
+        failed = text.filter(numbers.is_null()).drop_nulls()
+        # A few of the values that failed usually show that the rest need not be tried.
+        for tried in (failed.head(20), failed):
+            words = present(tried.unique())
+            if words.cast(kind, strict=False).count() < words.count():
+                return None
+        numbers = text.str.strip_chars().cast(kind, strict=False)
     return finite(numbers.cast(pl.Float64))
 
 

@@ -1,5 +1,6 @@
 """Settle how a column spells its numbers or dates, and read it that way or say why not."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,12 +16,13 @@ from covey.tables.dates import (
     read_dates,
     without_times,
 )
-from covey.tables.names import quoted
+from covey.tables.names import name_key, quoted
 from covey.tables.numbers import WrittenNumbers, plain_numbers
 from covey.tables.options import ReadOptions
 from covey.tables.parts import Block, Part
 
 _NEEDS_ORDER = r"(?:^|\s)\d\d?[-/. ]+\d\d?[-/. ]+\d\d"
+_IN_DONG_OR_RUPIAH = "(?:vnd|idr|tien|dongia|doanhthu|harga)$"
 _ROWS_TRIED = 2_000
 _DAYS_TO_JUDGE = 3  # One day alone cannot tell 24/01/15 from 15/01/24
 
@@ -121,6 +123,8 @@ def _mark_from_context(part: Part, written: WrittenNumbers, money: bool) -> str:
     if mark := written.habitual_mark() or (nearby.pop() if len(nearby) == 1 else None):
         return mark
     example = written.doubtful[0]
+    if "." in example and re.search(_IN_DONG_OR_RUPIAH, name_key(written.text.name)):
+        return ","
     # Files with semicolons come from both habits. Money seldom has three decimals.
     if part.separator == ";" or (money and part.separator and "." in example):
         raise _doubtful_number(written.text.name, example, part, mixed=False)

@@ -12,10 +12,11 @@ from covey.errors import ColumnError, FileError
 from covey.progress import announce
 from covey.tables.cells import as_ids
 from covey.tables.column_types import TypedColumn, type_column
-from covey.tables.names import find_name, listed
+from covey.tables.delimited import TextPart
+from covey.tables.names import counted_rows, find_name, listed
 from covey.tables.options import ReadOptions
 from covey.tables.parts import Part
-from covey.tables.totals import ends_in_totals
+from covey.tables.totals import without_totals
 
 _SAMPLE_ROWS = 60_000
 
@@ -85,11 +86,11 @@ class Table:
     def _read(self, part: Part) -> pl.DataFrame:
         announce(f"Reading {part.name}")
         frame = part.whole()
-        if self.paths and ends_in_totals(frame):
-            reason = "it holds the sums of the rows above"
-            self.decisions.append(Decision(f"Skipped the last row of {part.name}", reason))
-            return frame.head(-1)
-        return frame
+        data = without_totals(frame) if isinstance(part, TextPart) else frame
+        if skipped := frame.height - data.height:
+            choice = f"Skipped {counted_rows(skipped)} of totals in {part.name}"
+            self.decisions.append(Decision(choice, "sums of other rows are not data"))
+        return data
 
     @cached_property
     def _typed(self) -> dict[str, TypedColumn]:

@@ -1,17 +1,91 @@
-"""Totals rows that do not say so, and rows that only seem to."""
+"""Rows that stand in a table without being data: totals, subtotals and closing remarks."""
 
 import math
+import re
+from collections.abc import Sequence
 
 import polars as pl
 
+from covey.tables.cells import TOTAL, is_missing, is_value, says_total
+from covey.tables.layout import Layout, Row, is_rule
 from covey.tables.numbers import WrittenNumbers, plain_numbers
 
 _LEAST_ROWS = 5
 _COLUMNS_TRIED = 8
+_AVERAGES = ("average", "mean")
+_STATISTICS = ("min", "max", "minimum", "maximum", "median", "count", "std", "stdev")
 
 
-def ends_in_totals(frame: pl.DataFrame) -> bool:
-    """Whether the last row only adds up the others: in two columns, or in all that it fills."""
+def count_data_rows(rows: Sequence[Row | None], layout: Layout) -> int:
+    """How many of a file's last rows come before its footer. None stands for part of a row."""
+
+    def are_footer(start: int, end: int, after_gap: bool) -> bool:
+        return all(
+            (row := rows[at]) is not None
+            and _is_footer(row, layout, after_gap)
+            and not _is_a_name(row, rows[:at])
+            for at in range(start, end)
+        )
+
+    kept = len(rows)
+    while kept:
+        gaps = [at for at, row in enumerate(rows[:kept]) if row is not None and not any(row)]
+        if gaps and are_footer(gaps[-1], kept, after_gap=True):
+            kept = gaps[-1]
+        elif are_footer(kept - 1, kept, after_gap=False):
+            kept -= 1
+        else:
+            break
+    return kept
+
+
+def without_totals(frame: pl.DataFrame) -> pl.DataFrame:
+    """A whole table of text, less its subtotals, and a last row that only adds up the others."""
+    first = [column for column in frame[:, :_COLUMNS_TRIED] if column.dtype == pl.String]
+    sparse = [column for column in first if column.has_nulls()]
+    for column in first[:3] if sparse else []:
+        marked = column.str.contains(f"(?i)^(?:.* )?{TOTAL}$").fill_null(False)
+        # A subtotal leaves empty some column that every real row fills.
+        if marked.any() and any(other.is_null().equals(marked) for other in sparse):
+            return frame.filter(~marked)
+    return frame.head(-1) if _ends_in_totals(frame) else frame
+
+
+def _is_footer(row: Row, layout: Layout, after_gap: bool) -> bool:
+    cells = [(position, cell) for position, cell in enumerate(row) if cell]
+    if not cells or is_rule(row):
+        return True
+    (position, first), rest = cells[0], cells[1:]
+    if says_total(first) or (after_gap and first.lower() in _STATISTICS):
+        return all(_is_figure(cell) for _, cell in rest) and bool(layout.valued)
+    if is_value(first) or is_missing(first) or len(layout.names) == 1:
+        return False
+    if rest:
+        return len(rest) == 1 and first.endswith(":")
+    wordy = len(first.split()) > 2 and position not in layout.worded
+    return after_gap or wordy or ":" in first or first[0] in "(*" or position in layout.valued
+
+
+def _is_figure(cell: str) -> bool:
+    """A number or a placeholder, but no date: a customer may be called Total."""
+    is_date = re.search(r"\d[-/]\w+[-/]\d|\.\d\d?\.", cell)
+    return is_missing(cell) or (is_value(cell) and not is_date)
+
+
+def _is_a_name(row: Row, above: Sequence[Row | None]) -> bool:
+    """Whether a row is about something called Total: it is complete, and nothing in it is large."""
+    others = [other for other in above if other and len(other) == len(row)]
+    if not others or not all(row) or not says_total(row[0]) or row[0].lower() in _AVERAGES:
+        return False
+    for cells in zip(*others, row, strict=True):
+        sizes = WrittenNumbers(pl.Series(cells)).values().abs()
+        if sizes[-1] is not None and not (sizes.head(-1) >= sizes[-1]).any():
+            return False
+    return not _ends_in_totals(pl.DataFrame([*others, row], orient="row"))
+
+
+def _ends_in_totals(frame: pl.DataFrame) -> bool:
+    """Whether the last row adds up the others: in two columns, or in the only one that it fills."""
     if frame.height < _LEAST_ROWS:
         return False
     filled = [column for column in frame if column[-1] is not None]
@@ -19,23 +93,11 @@ def ends_in_totals(frame: pl.DataFrame) -> bool:
     return sums >= 2 or sums == len(filled) == 1 < frame.width
 
 
-def is_named_total(row: list[str], above: list[list[str] | None]) -> bool:
-    """Whether a row is about something called Total: it is complete, and nothing in it is large."""
-    others = [other for other in above if other and len(other) == len(row)]
-    if not others or not all(row) or row[0].lower() != "total":
-        return False
-    for cells in zip(*others, row, strict=True):
-        sizes = WrittenNumbers(pl.Series(cells)).values().abs()
-        if not (sizes.head(-1) >= (sizes[-1] or 0)).any() and sizes[-1] is not None:
-            return False
-    return not ends_in_totals(pl.DataFrame([*others, row], orient="row"))
-
-
 def _ends_in_sum(column: pl.Series) -> bool:
-    numbers = plain_numbers(column.tail(_LEAST_ROWS))
-    if numbers is not None and abs(numbers[-1] or 0) <= abs(numbers[-2] or 0):
+    if column.dtype != pl.String or not is_value(column[-1].strip()):
         return False
-    if column.dtype != pl.String or not column.tail(1).str.contains(r"^\W*\d[\d\W]*$").all():
+    ending = plain_numbers(column.tail(2))
+    if ending is not None and abs(ending[1] or 0) <= abs(ending[0] or 0):
         return False
     if (numbers := plain_numbers(column)) is None:
         written = WrittenNumbers(column)

@@ -13,10 +13,12 @@ from covey.features.logs.plan import Plan
 from covey.features.logs.rfm import Measures, Period
 from covey.features.logs.tally import MILLIONTHS, Aside, Facts, Reason, constant_columns
 from covey.tables.cells import as_labels
+from covey.tables.names import counted_rows
 
 _REASONS = {
     Reason.OTHER_CURRENCY: ("in another currency", "--currency"),
     Reason.CANCELLED: ("cancelled, void or failed", "--status"),
+    Reason.BROWSED: ("views and carts", "--status"),
     Reason.NO_CUSTOMER: ("no customer", "--customer"),
     Reason.NO_AMOUNT: ("no amount", "--amount"),
     Reason.NO_DATE: ("no date", "--date"),
@@ -90,7 +92,7 @@ def _describe(plan: Plan, period: Period, aside: Aside) -> Iterator[Decision]:
         yield Decision(choice, "it is the day after the log's last date", "--as-of")
     for reason, (text, option) in _REASONS.items():
         if rows := aside.rows[reason]:
-            yield Decision(f"Set aside {rows:,} row{'s' * (rows > 1)}", text, option)
+            yield Decision(f"Set aside {counted_rows(rows)}", text, option)
 
 
 def _constants(frame: pl.DataFrame, measures: list[Measures]) -> pl.DataFrame:

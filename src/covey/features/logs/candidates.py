@@ -15,6 +15,9 @@ from covey.tables.column_types import holds_dates
 from covey.tables.names import listed, match_name
 from covey.tables.numbers import WrittenNumbers, plain_numbers
 
+YES = ("1", "1.0", "true", "t", "yes", "y", "ja", "oui", "si")
+NO = ("0", "0.0", "false", "f", "no", "n", "nein", "non")
+
 
 class Candidates:
     """Hands out columns, each to one role, and keeps the reasons."""
@@ -89,6 +92,9 @@ class Candidates:
         if self.sample[name].dtype in (pl.Date, pl.Datetime, pl.Boolean):
             return False
         return self.numbers(name).count() > 0.5 * self.ids(name).count()
+
+    def is_flag(self, name: str) -> bool:
+        return self.ids(name).str.to_lowercase().is_in([*YES, *NO]).all()
 
     def is_dated(self, name: str, numbered: bool = True) -> bool:
         return holds_dates(self.sample[name], self.table.options, numbered)

@@ -57,8 +57,8 @@ def find_currency_column(columns: Candidates, spend: str) -> str | None:
     kind = _KINDS & set(name_words(spend))
     if alike := [name for name in found if kind and kind & set(name_words(name))]:
         return alike[0]
-    # 'Amount (USD)' is converted only if there is an original beside it.
-    if is_converted(spend) and (kind or _other_amounts(columns.table, spend)):
+    # 'Amount ($)' may be any shop's habit. It is converted only if an original stands beside it.
+    if is_converted(spend) and (kind or _names_code(spend) or _other_amounts(columns.table, spend)):
         return None
     return min(
         found, key=lambda name: (bool(_KINDS & set(name_words(name))), len(name)), default=None
@@ -66,9 +66,14 @@ def find_currency_column(columns: Candidates, spend: str) -> str | None:
 
 
 def is_converted(name: str) -> bool:
-    codes = {word.upper() for word in name_words(name)} & _CODES
     signed = any(sign in name for sign in "$€£¥")
-    return bool(codes or signed or (_KINDS - {"presentment", "local"}) & set(name_words(name)))
+    return bool(
+        _names_code(name) or signed or (_KINDS - {"presentment", "local"}) & set(name_words(name))
+    )
+
+
+def _names_code(name: str) -> bool:
+    return any(word.upper() in _CODES for word in name_words(name))
 
 
 def check_one_currency(found: Collection[str], table: Table, roles: LogRoles) -> None:

@@ -58,7 +58,7 @@ def _typed_rows(frame: pl.DataFrame, reading: Reading, block: Block, number: int
         "customer": customer_keys(frame[roles.customer], roles, block),
         "order": order_keys(frame[roles.order], number) if roles.order else day.cast(pl.Int64),
         "day": day,
-        "cancelled": status == Status.CANCELLED.value,
+        "status": status,
     }
     if (currency := row_currencies(frame, numbers, roles)) is not None:
         columns["currency"] = currency
@@ -69,7 +69,8 @@ def _set_aside(rows: pl.DataFrame, roles: LogRoles) -> tuple[pl.DataFrame, Aside
     """The rows that are kept, and the rest counted under the first reason that applies."""
     blank = rows["paid"].is_null()
     tests = {
-        Reason.CANCELLED: rows["cancelled"],
+        Reason.CANCELLED: rows["status"] == Status.CANCELLED.value,
+        Reason.BROWSED: rows["status"] == Status.BROWSED.value,
         Reason.NO_AMOUNT: blank,
         Reason.NO_CUSTOMER: rows["customer"].is_null(),
         Reason.NO_DATE: rows["day"].is_null(),

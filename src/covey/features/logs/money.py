@@ -1,6 +1,7 @@
 """Which columns of a log hold what was spent, what was paid back, and in which currency."""
 
 from dataclasses import replace
+from itertools import permutations
 
 import polars as pl
 
@@ -50,7 +51,7 @@ def _with_named_factors(roles: LogRoles, columns: Candidates, options: LogOption
 def _with_found_amount(roles: LogRoles, columns: Candidates, options: LogOptions) -> LogRoles:
     prices = columns.best(words.PRICE, columns.is_numeric)
     if amounts := _named_amounts(columns, prices):
-        amount = columns.only("amount", _in_own_currency(amounts))
+        amount = columns.only("amount", _in_own_currency(_without_counts(columns, amounts, prices)))
         _check_is_not_a_count(columns, amount, prices)
         _check_is_not_one_side(columns, amount, options)
         return replace(roles, amount=columns.take("amount", amount, "the amount"))
@@ -71,17 +72,30 @@ def _named_amounts(columns: Candidates, prices: list[str]) -> list[str]:
     unit_prices = columns.called(words.PRICE[0])
 
     def fits(name: str) -> bool:
-        # One bad cell in a short file must not hide the column: reading it will name that cell.
         return name not in unit_prices and columns.numbers(name).count() > 0
 
     if found := columns.best(tuple(clear), fits):
         return found
     if prices and columns.best(words.QUANTITY, columns.is_numeric):
         return []
+    # Cells that cannot be read must not hide the amount: reading them will name the first.
+    if found := [
+        name for name in columns.called(*clear[:3]) if columns.filled(name) and not prices
+    ]:
+        return found
     others = columns.called(words.NOT_SPEND)
     return [
         name for name in columns.called(vague) if name not in others and columns.is_numeric(name)
     ]
+
+
+def _without_counts(columns: Candidates, amounts: list[str], prices: list[str]) -> list[str]:
+    """An 'amount' that gives the total when multiplied by the price is a quantity."""
+    for count, total in permutations(amounts if prices else [], 2):
+        gaps = columns.numbers(count) * columns.numbers(prices[0]) - columns.numbers(total)
+        if (gaps.abs() < 0.02).sum() > 0.9 * gaps.count():
+            return [total]
+    return amounts
 
 
 def _unnamed_amounts(columns: Candidates) -> list[str]:
@@ -150,8 +164,9 @@ def _find_refund(columns: Candidates, spend: str, options: LogOptions) -> str | 
     def fits(name: str) -> bool:
         if not columns.filled(name):
             return columns.sample[name].dtype != pl.Boolean
-        is_flag = columns.ids(name).is_in(["0", "1"]).all() and columns.numbers(name).sum() > 0
-        return columns.is_numeric(name) and not is_flag
+        return columns.is_numeric(name) and not (
+            columns.is_flag(name) and columns.numbers(name).sum()
+        )
 
     converted = words.is_called(spend, "converted.*")
     found = columns.best(words.REFUND[::-1] if converted else words.REFUND[:1], fits)

@@ -15,6 +15,8 @@ def find_order(columns: Candidates) -> str | None:
         return columns.take("order", found[0], "the order", "its values are order numbers")
     if found := columns.best(words.ORDER, fits):
         return columns.take("order", _finest_alike(columns, found), "the order")
+    if key := _key_of_orders(columns):
+        return columns.take("order", key, "the order", "the log has one row for each order")
     reason = "no column looks like an order number"
     columns.decisions.append(
         Decision("Counted each day with a purchase as one order", reason, "--order")
@@ -37,6 +39,18 @@ def _orders_by_values(columns: Candidates) -> list[str]:
         for name in columns.called(called)
         if columns.filled(name) and columns.ids(name).str.contains(pattern).all()
     ]
+
+
+def _key_of_orders(columns: Candidates) -> str | None:
+    """A plain 'id' numbers orders where rows have a total and no product. Elsewhere, just rows."""
+    keys = columns.called("id")
+    if (
+        not keys
+        or not columns.called(".*total.*")
+        or columns.called(".*(?:product|item|sku|line).*")
+    ):
+        return None
+    return keys[0] if columns.ids(keys[0]).n_unique() == columns.sample.height else None
 
 
 def _finest_alike(columns: Candidates, names: list[str]) -> str:

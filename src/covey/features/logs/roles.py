@@ -35,7 +35,7 @@ def find_roles(table: Table, options: LogOptions, required: bool = False) -> Log
         return None
     # What the user named is spoken for, before anything is looked for.
     named = {role: columns.named(role, getattr(options, role)) for role in _ROLES}
-    date = named["date"] or _choose(columns, "date", _named_dates, _dated)
+    date = named["date"] or _choose(columns, "date", _named_dates, _dated_or_unread)
     customer = named["customer"] or _choose(columns, "customer", _named_customers, _recurring)
     order = named["order"] if options.order else find_order(columns)
     roles = LogRoles(customer, date, order, guest_ids=_guests(columns, customer))
@@ -82,7 +82,7 @@ def _tells_people_apart(columns: Candidates, name: str) -> bool:
     ids = columns.ids(name).drop_nulls().unique()
     if len(ids) > _FEW_LEVELS or words.is_called(name, *words.CUSTOMER[:3]):
         return len(ids) > 1
-    if ids.str.to_lowercase().is_in(["yes", "no", "y", "n", "true", "false", "0", "1"]).all():
+    if columns.is_flag(name):
         return False
     return ids.str.contains(r"\d|@").all() or words.is_called(name, *words.CUSTOMER[3:7:3])
 
@@ -102,12 +102,21 @@ def _dated(columns: Candidates) -> list[str]:
     return list(filter(fits, columns.not_called(words.OTHER_DATE)))
 
 
+def _dated_or_unread(columns: Candidates) -> list[str]:
+    """A date column that cannot be read is still the date. Reading it will name the cell."""
+    return _dated(columns) or columns.called(*words.DATE[:3])
+
+
 def _recurring(columns: Candidates) -> list[str]:
     """Columns that could hold customers: codes, with no fractions, that come back."""
 
     def fits(name: str) -> bool:
         ids = columns.ids(name).drop_nulls()
-        coded = name.startswith("column_") or ids.str.contains(r"\d|@").all()
+        coded = (
+            name.startswith("column_")
+            or name_key(name) == "name"
+            or ids.str.contains(r"\d|@").all()
+        )
         fractional = ids.str.contains(r"^\W*\d+[.,]\d+\W*$").any()
         return coded and not fractional and 1 < ids.n_unique() < len(ids)
 

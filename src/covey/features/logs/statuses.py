@@ -9,7 +9,7 @@ import polars as pl
 from covey.decisions import Decision
 from covey.errors import ColumnError
 from covey.features.logs import vocabulary as words
-from covey.features.logs.candidates import Candidates
+from covey.features.logs.candidates import NO, Candidates
 from covey.features.logs.options import LogOptions, LogRoles
 from covey.tables import name_key, name_words
 from covey.tables.cells import present
@@ -19,7 +19,8 @@ class Status(IntEnum):
     SOLD = 0
     REFUNDED = 1  # The row records a sale, all of which was later paid back
     REFUND = 2  # The row records money going back
-    CANCELLED = 3
+    BROWSED = 3  # A view or a click, in a log of events
+    CANCELLED = 4
 
 
 _STATUS_WORDS = {
@@ -35,12 +36,17 @@ _STATUS_WORDS = {
         r"|reembolso|estorno|返品|返金)$"
     ),
     Status.REFUNDED: r"^(?:wc |fully )?(?:refunded|(?:ruck)?erstattet|remboursee?|reembolsad[oa])$",
+    Status.BROWSED: r"^(?:(?:page|product) )?(?:view|click)$|^(?:add to |remove from )?cart$",
+}
+_FLAGS = {
+    f"{words.CANCELLED_FLAG}|cancell?edat": Status.CANCELLED,
+    words.REFUND_FLAG: Status.REFUND,
+    words.REFUNDED_FLAG: Status.REFUNDED,
 }
 _NOT_YET = r"\b(?:not|non|no|nicht|partial(?:ly)?|request(?:ed)?)\b"
 _SOLD = (
     r"complete|paid|succe|deliver|shipped|\bsale|purchase|invoice|charge|pagad|entregad|pago|livre"
 )
-_NO = {"", "0", "0.0", "false", "f", "no", "n", "nein", "non"}
 _DEBIT, _CREDIT = {"debit", "dr", "d"}, {"credit", "cr", "c"}
 
 
@@ -74,8 +80,8 @@ def _all_sold(rows: int) -> pl.Series:
 def _read(column: pl.Series) -> pl.Series:
     text = column.cast(pl.String)
     levels = present(written := text.unique().drop_nulls()).fill_null("")
-    if words.is_called(column.name, words.CANCELLED_FLAG, "cancell?edat"):
-        meanings = [Status.SOLD if level.lower() in _NO else Status.CANCELLED for level in levels]
+    if flags := [status for name, status in _FLAGS.items() if words.is_called(column.name, name)]:
+        meanings = [Status.SOLD if level.lower() in ("", *NO) else flags[0] for level in levels]
     else:
         meanings = [_meaning(level) for level in levels]
     if not any(meanings):
@@ -103,7 +109,7 @@ def _find(columns: Candidates) -> list[str]:
         levels = columns.levels(name)
         return len(levels) < 30 and any(map(_reads_as_status, levels))
 
-    sure = columns.called(f"{words.STATUS}|{words.CANCELLED_FLAG}")
+    sure = columns.called(words.STATUS) + list(filter(columns.is_flag, columns.called(*_FLAGS)))
     # Elsewhere than in Shopify's export, this may be the day that a subscription ended.
     dated = columns.called("cancell?edat") if columns.called("financialstatus") else []
     likely = [name for name in columns.called(words.PERHAPS_STATUS) if borne_out(name)]

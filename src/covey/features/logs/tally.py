@@ -23,6 +23,7 @@ class Reason(IntEnum):
     BEFORE_WINDOW = 7
     REPEATED_TOTAL = 8
     NO_PURCHASE = 9
+    BROWSED = 10
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,7 @@ CUSTOMER = (
     _both(_CUSTOMER, _ID),
     _both(_MEMBER, _ID) + "|cid|uid",
     _CUSTOMER,
-    f"(?:{_CUSTOMER}|{_MEMBER}|billing|contact)?{_MAIL}(?:billing)?|{_MAIL}{_OF}{_CUSTOMER}",
+    f"(?:{_CUSTOMER}|{_MEMBER}|billing|contact|from)?{_MAIL}(?:billing)?|{_MAIL}{_OF}{_CUSTOMER}",
     f"{_ACCOUNT}{_ID}|{_ID}{_OF}{_ACCOUNT}|{_MEMBER}",
     _both(f"(?:{_CUSTOMER}|{_MEMBER})", _NAME) + f"|billing{_NAME}",
     f"{_ACCOUNT}(?:{_NAME})?|.*{_CUSTOMER}{_ID}|counterparty|{_CUSTOMER}phone|phone(?:number)?",
@@ -112,13 +112,14 @@ ORDER = (
     _ORDER,
     f"{_both(_INVOICE, _ID)}|{_INVOICE}",
     f"{_both(_PAYMENT, _ID)}|transaction|payment{_ID}",
+    ".*(?:order|invoice|receipt)(?:id|no|number)",
 )
 AMOUNT = (
     f"(?:{ONE_LINE})",
     f"{_TOTAL}|{_SUMMED}|grandtotal|(?:total)?{_both(_SALE, _MONEY)}|{_AMOUNT}",
     f"{_both(_NET, _MONEY)}|{_both(_GROSS, _MONEY)}|{_both('(?:paid|charged|billed)', _AMOUNT)}"
     f"|{_both(_SALE, _PRICE)}|支払金?額|결제금액",
-    f"value|gross|paid|payment|charge|debit|monetary|money|gmv|{_TOTAL}cost|(?:converted|base){_AMOUNT}",
+    f"value|gross|paid|payment|charge|purchases?|sale|debit|monetary|money|gmv|{_TOTAL}cost|(?:converted|base){_AMOUNT}",
     f"subtotal|zwischensumme|小計|net|.*(?:{_AMOUNT}|value)|(?:amount|total|revenue).*",
 )
 # Money, or a count, that is not what the customer spent.
@@ -126,7 +127,7 @@ NOT_SPEND = (
     ".*(?:tax|vat|mwst|steuer|tva|iva$|ship|freight|versand|discount|rabat|remise|descuento|desconto"
     "|coupon|fee|tip|profit|margin|cogs|balance|saldo|refund|addon|quantity|qty|items|units|count$"
     "|weight|points|rating|score|lifetime|orders|age$|percent|rate$|latitude|longitude|duration"
-    "|送料|消費税|割引).*"
+    "|temperature|hours|minutes|distance|volume|送料|消費税|割引).*"
 )
 QUANTITY = (
     "(?:order|item|lineitem|product|total)?(?:quantity|qty|units|menge|anzahl|stuckzahl|quantite|qte"
@@ -137,6 +138,7 @@ QUANTITY = (
 PRICE = (
     f"{_both(_UNIT, _PRICE)}|valorunitario|単価|单价|단가|unitamount|itemcost",
     _PRICE,
+    f".*{_PRICE}",
     "unitcost|rate|cost",
 )
 REFUND = (
@@ -154,6 +156,8 @@ PERHAPS_STATUS = (
     f"(?:state|estado|etat|type|typ|art|tipo|kind|result|outcome|区分|{_STATUS})(?:{_OF}{_SALE})?"
 )
 CANCELLED_FLAG = "(?:is)?(?:cancell?ed|void(?:ed)?|storniert|storno)(?:flag)?"
+REFUNDED_FLAG = "(?:is)?refunded(?:flag)?"
+REFUND_FLAG = "is(?:refund|return)|(?:refund|return)flag"
 CURRENCY = (
     ".*(?:currency|wahrung|waehrung|devise|moneda|moeda|valuta|waluta|tiente|通貨|币种|통화).*"
     "|ccy|curr?"
