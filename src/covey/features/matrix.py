@@ -83,7 +83,7 @@ def _by_blocks(
 
     def fill_block(start: int, stop: int) -> None:
         maths = ArrayArithmetic(columns, levels, slice(start, stop))
-        out[start:stop] = finish(np.array(preparation.coordinates(maths)).T)
+        out[start:stop] = finish(np.stack(preparation.coordinates(maths), axis=1))
 
     for_ranges(fill_block, len(out), max(_BLOCK_CELLS // preparation.width, 4096))
     return out
