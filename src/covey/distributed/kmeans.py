@@ -104,7 +104,9 @@ class DaskRun(Run):
         self._inertia = np.nan
 
     def assign(self) -> None:
-        tallies, inertias = zip(*self.rows.map(partial(partition_sums, self.centres.copy())), strict=True)
+        tallies, inertias = zip(
+            *self.rows.map(partial(partition_sums, self.centres.copy())), strict=True
+        )
         self.clusters.tallies[:], self._inertia = sum(tallies), sum(inertias)
 
     def inertia(self) -> float:

@@ -35,7 +35,7 @@ from covey.kernels.screen import (
     float_error,
     score_tile,
 )
-from covey.kernels.words import as_floats, pick, scatter
+from covey.kernels.words import as_floats, as_integers, pick, scatter
 
 f32 = np.float32
 
@@ -115,18 +115,22 @@ def _rank_scores(view: View, margin: float, scratch: Scratch, k: int) -> None:
 
 
 @inline
-def _renew(members: Members, drift: Floats, scratch: Scratch, first: int) -> int:
-    """Renew the tile's expiries as if no row moved. Returns a bit for each that surely stays."""
-    stays = 0
+def _record(members: Members, drift: Floats, scratch: Scratch, first: int, job: Sweep) -> int:
+    """Record the tile as screened. Returns a bit for each row that needs nothing more."""
+    done, rows = 0, scratch.rows
     for lane in range(0, TILE, LANES32):
-        before = pick(members.labels, scratch.rows, first + lane)
-        store(scratch.before, lane, before)
-        step, lead = load(scratch.ranks, lane) - as_floats(before), load(scratch.ranks, TILE + lane)
-        expiry = (pick(drift, scratch.before, lane) + lead) * splat(f32(_ROUND_DOWN))
-        scatter(members.expiry, scratch.rows, first + lane, expiry)
-        same = less_bits(step * step, splat(f32(0.5)))
-        stays |= (same & less_bits(splat(f32(0)), lead)) << lane
-    return stays
+        label, lead = load(scratch.ranks, lane), load(scratch.ranks, TILE + lane)
+        store(scratch.labels, lane, as_integers(label))
+        expiry = (pick(drift, scratch.labels, lane) + lead) * splat(f32(_ROUND_DOWN))
+        scatter(members.expiry, rows, first + lane, expiry)
+        sure = less_bits(splat(f32(0)), lead)
+        if not job.fresh:
+            step = label - as_floats(pick(members.labels, rows, first + lane))
+            done |= (sure & less_bits(step * step, splat(f32(0.5)))) << lane
+        elif not job.tally:
+            scatter(members.labels, rows, first + lane, as_integers(label))
+            done |= sure << lane
+    return done
 
 
 @inline
@@ -155,16 +159,16 @@ def _tally(view: View, i: int, change: Floats, sign: float) -> None:
 def _place(
     view: View, clusters: Clusters, members: Members, scratch: Scratch, job: Sweep, at: Any
 ) -> bool:
-    """Settle and record one row of the tile. Returns False if it is not finite."""
+    """Settle one row of the tile, and tally its move. Returns False if it is not finite."""
     first, lane = at
-    i, before = scratch.rows[index(first + lane)], scratch.before[index(lane)]
-    label, lead = integer(scratch.ranks[0, index(lane)]), scratch.ranks[1, index(lane)]
-    if not lead > 0:
-        label, lead = _settle(view, clusters.centres, scratch, lane, i), f32(0)
+    i, label = scratch.rows[index(first + lane)], integer(scratch.labels[index(lane)])
+    if not scratch.ranks[1, index(lane)] > 0:
+        label = _settle(view, clusters.centres, scratch, lane, i)
         if label < 0:
             return False
+        members.expiry[index(i)] = 0.0
+    before = members.labels[index(i)]
     members.labels[index(i)] = label
-    members.expiry[index(i)] = (clusters.drift[index(label)] + lead) * _ROUND_DOWN
     if job.tally and (job.fresh or label != before):
         _tally(view, i, clusters.changes[index(job.block), index(label)], 1.0)
         if not job.fresh:
@@ -183,8 +187,8 @@ def _assign(
         for first in range(0, count, TILE):
             score_tile(view, panels, scratch, first)
             _rank_scores(view, panels.margin[0], scratch, len(clusters.centres))
-            stays = 0 if job.fresh else _renew(members, clusters.drift, scratch, first)
-            unplaced = ~stays & ((1 << min(TILE, count - first)) - 1)
+            done = _record(members, clusters.drift, scratch, first, job)
+            unplaced = ~done & ((1 << min(TILE, count - first)) - 1)
             while unplaced:
                 if not _place(view, clusters, members, scratch, job, (first, lowest_bit(unplaced))):
                     return False

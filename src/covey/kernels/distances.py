@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
+from covey.arrays import Floats, Ints, aligned_zeros
 from covey.kernels.host import BITS, LANES32
 from covey.kernels.jit import index, inline, kernel
 from covey.kernels.lanes import load, multiply_add, splat, sqrt, store, total, zeros_for
@@ -28,7 +28,9 @@ def tile_points(points: Floats, dtype: Any) -> Floats:
     (count, columns), width = points.shape, 2 * BITS // 8 // np.dtype(dtype).itemsize
     padded = np.zeros((-(-count // width) * width, columns), dtype)
     padded[:count] = points
-    return np.ascontiguousarray(padded.reshape(-1, width, columns).swapaxes(1, 2))
+    tiles = aligned_zeros((len(padded) // width, columns, width), dtype)
+    tiles[:] = padded.reshape(-1, width, columns).swapaxes(1, 2)
+    return tiles
 
 
 @inline

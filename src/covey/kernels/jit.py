@@ -41,7 +41,10 @@ class _KernelCache(caching.FunctionCache):
         self._cache_file = caching.IndexDataCacheFile(self._cache_path, name, _SOURCE_STAMP)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        compiled = super().load_overload(signature, context)
+        # The public method first loads Numba's whole compiler, which takes a quarter of a second.
+        compiled = None
+        with suppress(OSError):
+            compiled = self._load_overload(signature, context)
         if compiled is None:
             announce("Compiling for this processor; later runs skip this.", lasting=True)
         return compiled

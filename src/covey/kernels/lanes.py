@@ -1,6 +1,6 @@
 """Explicit SIMD for kernels: a Numba type for one vector register, and its operations.
 
-Lanes add, subtract and multiply with the usual operators. Offsets count elements from the start
+Lanes add, subtract, multiply and divide with the usual operators. Offsets count elements from the start
 of a contiguous array of any shape, and nothing checks them: pad arrays to whole registers.
 """
 
@@ -43,6 +43,7 @@ _define_operator(operator.add, "fadd")
 _define_operator(operator.iadd, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
 
 
 def _emit(build: Callable[..., Any]) -> Callable[..., Any]:

@@ -51,7 +51,7 @@ class Scratch(NamedTuple):
     norms: Floats  # (TILE,), each row's squared length
     scores: Floats  # (k padded, TILE)
     ranks: Floats  # (3, TILE): nearest centre, lead over the next, and score to recheck up to
-    before: Ints  # (TILE,) int32, the rows' labels so far
+    labels: Ints  # (TILE,) int32, the nearest centre again
 
 
 @kernel

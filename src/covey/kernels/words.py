@@ -55,6 +55,17 @@ def as_floats(_: Any, total: Any) -> Any:
     return _FLOATS(total), emit
 
 
+@intrinsic
+def as_integers(_: Any, floats: Any) -> Any:
+    """Whole float32 numbers as int32."""
+    integers = Lanes(types.int32)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.fptosi(values[0], context.get_value_type(integers))
+
+    return integers(floats), emit
+
+
 def _row_addresses(
     context: Any, builder: Any, kinds: Any, values: Any, column: Any = None
 ) -> list[Any]:

@@ -7,11 +7,11 @@ import numpy as np
 
 from covey.arrays import Floats
 from covey.clustering.kmeans.lloyd import OVERSHOOT, Pace, iterate
-from covey.clustering.kmeans.plan import SMALL_WORK, Plan, attempts, new_seeder
+from covey.clustering.kmeans.plan import Plan, attempts, new_seeder
 from covey.clustering.kmeans.rows import LocalRows, Rows, Run
-from covey.clustering.kmeans.search import SAME, Optimum, search
+from covey.clustering.kmeans.search import SAME, Optimum, rough_pace, search
 from covey.clustering.kmeans.summary import sample, summarise, summary_size
-from covey.clustering.numbering import order_by_size
+from covey.clustering.kmeans.swaps import search_small, suits_swaps
 
 _CONTENDER = 1.02  # A summary can misjudge an optimum by about this factor
 _FINALISTS = 4
@@ -21,14 +21,14 @@ _RACE_ROWS = 250_000
 
 
 def _explore(summary: LocalRows, plan: Plan, pace: Pace, seed: int, doubt: float) -> list[Optimum]:
-    """Search twice, and twice more if the two differ by over `doubt`; few rows, only once."""
+    """Search twice, and twice more if the two differ by over `doubt`."""
 
     def search_from_seed(first: int, number: int) -> list[Optimum]:
         seeder = new_seeder(summary, plan.k, seed, first + number)
-        return search(seeder, partial(plan.first_centres, seeder), pace)
+        return search(seeder, plan.starts(seeder), pace)
 
     work = summary.work(plan.k)
-    found = attempts(partial(search_from_seed, 0), 2 if work > SMALL_WORK else 1, work)
+    found = attempts(partial(search_from_seed, 0), 2, work)
     inertias = [met[0].inertia for met in found]
     if max(inertias) > min(inertias) * (1 + doubt):
         found += attempts(partial(search_from_seed, 2), 2, work)
@@ -44,14 +44,8 @@ def _finalists(summary: LocalRows, met: list[Optimum], most: int) -> list[Floats
         gaps = (summary.weigh(np.abs(optimum.errors - other.errors)).sum() for other in chosen)
         if min(gaps) > _DISTINCT * optimum.inertia:
             chosen.append(optimum)
-    return [_by_size(summary, optimum) for optimum in chosen]
-
-
-def _by_size(summary: LocalRows, optimum: Optimum) -> Floats:
-    """Ordering the centres now usually spares a pass over all rows to renumber them."""
-    weights = summary.weigh(np.ones(summary.count))
-    sizes = np.bincount(optimum.labels, weights, len(optimum.centres))
-    return optimum.centres[order_by_size(sizes, optimum.centres)]
+    # Ordering the centres now usually spares a pass over all rows to renumber them.
+    return [optimum.by_size(summary)[0] for optimum in chosen]
 
 
 def _race(rows: Rows, finalists: list[Floats], pace: Pace) -> Run:
@@ -67,14 +61,22 @@ def _race(rows: Rows, finalists: list[Floats], pace: Pace) -> Run:
     return runs[int(np.argmin(attempts(finish, len(runs), rows.work(len(finalists[0])))))]
 
 
-def _search_locally(rows: LocalRows, plan: Plan, pace: Pace, seed: int) -> tuple[Run, int]:
+def _search_summary(rows: LocalRows, plan: Plan, seed: int) -> Run:
     summary = summarise(rows, plan.k, np.random.default_rng(seed))
     summary.expect_many_passes(plan.k)
-    rough = Pace(min(plan.iterations, 100), rows.tolerance(1e-4), OVERSHOOT)
+    rough = rough_pace(rows, plan.iterations)
     # On a summary, small differences are noise, and the race settles them.
     doubt, finalists = (SAME, 1) if summary is rows else (0.005, _FINALISTS)
     met = _explore(summary, plan, rough, seed, doubt)
-    run = _race(rows, _finalists(summary, met, finalists), rough)
+    return _race(rows, _finalists(summary, met, finalists), rough)
+
+
+def _search_locally(rows: LocalRows, plan: Plan, pace: Pace, seed: int) -> tuple[Run, int]:
+    if suits_swaps(rows, plan.k):
+        seeder = new_seeder(rows, plan.k, seed, 0)
+        centres = search_small(seeder, plan.starts(seeder), rough_pace(rows, plan.iterations))
+        return (run := rows.start(centres)), iterate(run, pace)
+    run = _search_summary(rows, plan, seed)
     # Going well past the tolerance costs little here, as the bounds then skip nearly every row.
     done = iterate(run, Pace(plan.iterations // 2, pace.tolerance / 30, OVERSHOOT))
     return run, done + iterate(run, replace(pace, iterations=plan.iterations - done))

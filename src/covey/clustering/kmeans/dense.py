@@ -15,14 +15,11 @@ from covey.kernels.pool import for_each, for_ranges
 from covey.kernels.rows import fill_errors, round_rows, survey
 from covey.kernels.screen import View, fill_panels
 from covey.kernels.seeding import Trials, try_candidates
-from covey.kernels.transfers import Trial, improve_centres
 
 # Work is counted in rough processor cycles.
 _BLOCK_WORK = 1_000_000  # Less than this does not repay a thread's wake-up
 _CALL_WORK = 100_000_000  # More than this in one kernel call would delay Ctrl-C
 _MOST_BLOCKS = 64
-_SHAKE_WORK = 32_000  # For each pass of all descents together, so only small problems get any
-_MOST_DESCENTS = 25
 
 _NO_ERRORS = np.empty(0)
 _ONLY_ASSIGN = (0, 0.0, 1.0)
@@ -164,14 +161,6 @@ class DenseRun(LocalRun):
         self.clusters.drift[:] = 0
         self.members.expiry[:] = 0
         self.fresh = True
-
-    def shake(self, rng: np.random.Generator) -> None:
-        (count, columns), k = self.rows.X.shape, len(self.centres)
-        if descents := min(_MOST_DESCENTS, _SHAKE_WORK // (count * k * (columns + 4))):
-            trial = Trial(np.empty_like(self.centres), np.zeros(k), np.empty(count, np.int64))
-            improve_centres(self.view, self.centres, trial, rng.random((descents, 2)))
-            self.centres[:] = self.centres.astype(self.rows.X.dtype)
-            self.forget()
 
     def _measure(self, errors: Floats) -> float:
         view, centres, labels = self.view, self.centres, self.labels

@@ -57,7 +57,7 @@ def _restart(rows: Rows, plan: Plan, pace: Pace, seed: int) -> tuple[Run, int]:
     else:
         few = sample(rows, max(4096, 40 * plan.k), np.random.default_rng(seed))
         starts = attempts(
-            lambda i: plan.first_centres(new_seeder(few, plan.k, seed, i)), count, few.work(plan.k)
+            lambda i: next(plan.starts(new_seeder(few, plan.k, seed, i))), count, few.work(plan.k)
         )
     if count == 1:
         return (run := rows.start(starts[0])), iterate(run, pace)

@@ -1,6 +1,6 @@
 """What a fit is asked to do, and how its independent attempts share the threads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -15,7 +15,7 @@ from covey.kernels.pool import for_each
 Result = TypeVar("Result")
 
 # In cycles per pass. Below this, attempts would only queue for the GIL.
-SMALL_WORK = 20_000
+_SMALL_WORK = 20_000
 # Above this, one attempt fills the threads by itself, and several would cost memory.
 _LARGE_WORK = 30_000_000
 
@@ -30,15 +30,16 @@ class Plan:
     tolerance: float = 1e-4  # Relative to the mean column variance
     watch: Watch | None = None
 
-    def first_centres(self, seeder: Seeder) -> Floats:
-        if self.random_start:
-            return random_centres(seeder.rows, self.k, seeder.rng)
-        return seeder.seed(self.k)
+    def starts(self, seeder: Seeder) -> Iterator[Floats]:
+        """Fresh starting centres, as many times as are wanted."""
+        while True:
+            rows, k = seeder.rows, self.k
+            yield random_centres(rows, k, seeder.rng) if self.random_start else seeder.seed(k)
 
 
 def attempts(task: Callable[[int], Result], count: int, work: float) -> list[Result]:
     """`task(0)` to `task(count - 1)`, side by side where that pays."""
-    if SMALL_WORK < work < _LARGE_WORK:
+    if _SMALL_WORK < work < _LARGE_WORK:
         return for_each(task, count)
     return [task(number) for number in range(count)]
 

@@ -165,9 +165,6 @@ class LocalRun(Run):
     def label(self) -> None:
         """Assign the rows afresh, and tally nothing."""
 
-    def shake(self, rng: np.random.Generator) -> None:
-        """Move resting centres out of a shallow optimum, if there is a cheap way."""
-
     @abstractmethod
     def errors(self) -> Floats:
         """Each row's squared distance to its centre."""

@@ -35,5 +35,5 @@ def _scratch(thread: int, shape: tuple[int, ...], word: Any) -> Scratch:
         norms=aligned_zeros((TILE,), np.float32),
         scores=aligned_zeros((shape[0] * PANEL, TILE), np.float32),
         ranks=aligned_zeros((3, TILE), np.float32),
-        before=aligned_zeros((TILE,), np.int32),
+        labels=aligned_zeros((TILE,), np.int32),
     )

@@ -5,16 +5,18 @@ the least useful, and keep the result if it is better. Centres are added by k-me
 differ on every try and find small, far groups.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 from covey.arrays import Floats, Ints
-from covey.clustering.kmeans.lloyd import Pace, iterate
-from covey.clustering.kmeans.rows import LocalRun
+from covey.clustering.kmeans.lloyd import OVERSHOOT, Pace, iterate
+from covey.clustering.kmeans.rows import LocalRows, LocalRun
 from covey.clustering.kmeans.seeding import Seeder
+from covey.clustering.numbering import order_by_size
 
 SAME = 2e-4  # Two inertias this close, relatively, count as one optimum
 _SETTLING = 5  # Iterations with the extra centres in; more gain nothing
@@ -32,17 +34,27 @@ class Optimum:
     errors: Floats  # Each row's squared distance to its centre
     inertia: float
 
+    def by_size(self, rows: LocalRows) -> tuple[Floats, Floats]:
+        """The centres and their weights on the searched rows, the largest first."""
+        sizes: Any = np.bincount(self.labels, rows.weigh(np.ones(rows.count)), len(self.centres))
+        order = order_by_size(sizes, self.centres)
+        return self.centres[order], sizes[order]
+
 
 _INERTIA = attrgetter("inertia")
 
 
-def _settle(seeder: Seeder, centres: Floats, pace: Pace) -> Optimum:
-    run = seeder.rows.start(centres)
+def rough_pace(rows: LocalRows, iterations: int) -> Pace:
+    """Far enough to tell optima apart."""
+    return Pace(min(iterations, 100), rows.tolerance(1e-4), OVERSHOOT)
+
+
+def _settle(rows: LocalRows, centres: Floats, pace: Pace) -> Optimum:
+    run = rows.start(centres)
     iterate(run, pace)
-    run.shake(seeder.rng)
     run.assign()
     errors = run.errors()
-    return Optimum(run.centres, run.labels, errors, float(run.rows.weigh(errors).sum()))
+    return Optimum(run.centres, run.labels, errors, float(rows.weigh(errors).sum()))
 
 
 def _least_useful(run: LocalRun, count: int) -> list[int]:
@@ -64,15 +76,15 @@ def _breathe(seeder: Seeder, best: Optimum, depth: int, pace: Pace) -> Optimum:
     iterate(run, replace(pace, iterations=min(pace.iterations, _SETTLING)))
     keep = np.ones(len(run.centres), bool)
     keep[_least_useful(run, depth)] = False
-    return _settle(seeder, run.centres[keep], pace)
+    return _settle(seeder.rows, run.centres[keep], pace)
 
 
-def search(seeder: Seeder, start: Callable[[], Floats], pace: Pace) -> list[Optimum]:
+def search(seeder: Seeder, starts: Iterator[Floats], pace: Pace) -> list[Optimum]:
     """Breathe until that stops paying. Returns the best few optima met, in order."""
-    met = [_settle(seeder, start(), pace)]
+    met = [_settle(seeder.rows, next(starts), pace)]
     k = len(met[0].centres)
     if 1 < k <= _FEW_CENTRES:
-        met += [_settle(seeder, start(), pace) for _ in range(2)]
+        met += [_settle(seeder.rows, next(starts), pace) for _ in range(2)]
     met.sort(key=_INERTIA)
     depth, returns = min(k, max(3, k // 6)), 0.0
     for tries in range(_MOST_TRIES if k > 1 else 0):

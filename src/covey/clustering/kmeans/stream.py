@@ -1,11 +1,12 @@
 """k-means on batches that arrive one at a time and are not kept.
 
 Each batch pulls the centres toward its means, and leaves a few weighted rows in a sample of all
-that came. Whenever the stream has quadrupled, or a batch fits far worse than the earlier ones, the
-search runs on that sample. So a poor first batch, or sorted data, does no lasting harm.
+that came. Whenever the stream has grown sixfold, or a batch fits far worse than the earlier ones,
+the search runs on that sample. So a poor first batch, or sorted data, does no lasting harm.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,13 @@ from covey.clustering.kmeans.fit import KMeansFit, fit_rows
 from covey.clustering.kmeans.local import local_rows
 from covey.clustering.kmeans.plan import Plan
 from covey.clustering.kmeans.rows import LocalRows, LocalRun
+from covey.clustering.kmeans.search import rough_pace, search
+from covey.clustering.kmeans.seeding import Seeder
 from covey.clustering.kmeans.summary import sample, stack, summary_size
 from covey.clustering.nearest import labels_and_inertia
 from covey.kernels.centres import MASS
 
-_GROWTH = 4
+_GROWTH = 6
 _SURPRISE = 1.5  # Times the usual error
 _MOST_PIECES = 256
 
@@ -82,16 +85,19 @@ class Stream:
     def _pooled(self, batch: LocalRows, k: int) -> LocalRows:
         """The sample in one piece, thinned if it has grown."""
         pooled = stack(self.kept, batch)
-        pooled = sample(local_rows(pooled.X, pooled.weights), 2 * summary_size(k), self.rng)
+        pooled = sample(local_rows(pooled.X, pooled.weights), summary_size(k), self.rng)
         self.kept = [(pooled.X, pooled.weights)]
         return pooled
 
     def _search(self, pooled: LocalRows, plan: Plan) -> None:
-        fit = fit_rows(pooled, replace(plan, watch=None), int(self.rng.integers(2**31)))
+        seeder = Seeder(pooled, plan.k, self.rng)
+        starts = chain([self.centres], plan.starts(seeder))
+        best = search(seeder, starts, rough_pace(pooled, plan.iterations))[0]
         _, now = labels_and_inertia(pooled.X, self.centres, pooled.weights)
+        found = best.inertia / pooled.unit / pooled.unit
         # A fit flatters itself on its own sample, by about this much.
         flattery = 2.5 * plan.k / pooled.count if pooled.count < self.seen else 0
-        if fit.inertia < now * (1 - min(flattery, 0.05)):
-            self.centres, self.masses, now = fit.centres, fit.sizes, fit.inertia
-        self.error = now / fit.sizes.sum()
+        if found < now * (1 - min(flattery, 0.05)):
+            self.centres, self.masses = best.by_size(pooled)
+        self.error = min(now, found) / pooled.weights.sum()
         self.next_search = self.seen * _GROWTH
