@@ -252,6 +252,15 @@ def test_sheets_that_both_hold_data_are_a_question(save):
         collect(path, sheet="March")
 
 
+def test_a_far_off_cell_is_refused_before_the_sheet_is_loaded(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "far.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "x")
+        sheet.write("XFD1048576", 1)
+    with pytest.raises(FileError, match="XFD1048576"):
+        collect(tmp_path / "far.xlsx")
+
+
 def test_a_fault_in_a_sheet_has_the_row_that_excel_shows(save):
     grid = [[], ["Title"], *GRID, ["Fay", dt.date(2024, 1, 1), "about 3", 1]]
     with pytest.raises(ColumnError, match="row 9 of"):

@@ -152,6 +152,12 @@ def test_dates_that_a_spreadsheet_has_half_converted_are_refused(read):
         read(swapped + [f"{day}/03/2024" for day in range(13, 30)])
 
 
+@pytest.mark.parametrize("stray", ["-024-05-20", "0024-05-20", "2024-05-201"])
+def test_the_quick_way_with_iso_dates_is_as_strict(read, stray):
+    with pytest.raises(ColumnError, match="line 11 of"):
+        read(["2024-01-31"] * 9 + [stray])
+
+
 def test_dates_that_could_be_either_are_a_question(read):
     cells = ["01/02/2024", "03/04/2024 10:00"]
     with pytest.raises(ColumnError, match="--date-format"):

@@ -158,9 +158,9 @@ def _iso_dates(text: pl.Series) -> pl.Series | None:
     longest = text.str.len_bytes().max()
     days = text if longest == 10 else text.str.slice(0, 11).str.strip_chars_end("T ")
     dates = days.str.to_date("%Y-%m-%d", strict=False)
-    earliest = dates.min()  # Polars would take 01-02-24 for the year 1
-    complete = dates.null_count() == text.null_count()
-    return dates if complete and isinstance(earliest, date) and earliest.year >= 1000 else None
+    # Polars would take 01-02-24 for a day in the year 1.
+    usual = (dates >= date(1000, 1, 1)).all() and (dates <= date.max).all()
+    return dates if usual and dates.null_count() == text.null_count() else None
 
 
 def _numbered_days(stamps: pl.Series) -> pl.Series:

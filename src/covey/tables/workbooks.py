@@ -1,5 +1,10 @@
 """Excel workbooks. The sheet is written out as text, so that one reader finds every table."""
 
+import fnmatch
+import re
+import zipfile
+import zlib
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,10 +16,12 @@ from covey.errors import FileError, OptionError
 from covey.tables.blocks import TextFile
 from covey.tables.delimited import open_text
 from covey.tables.names import listed, match_name, name_key
+from covey.tables.options import MAX_SHEET_CELLS
 from covey.tables.parts import Part
 
 
 def open_workbook(path: Path, name: str, sheet: str | int | None, scratch: Path) -> Part:
+    _check_extent(path, name)
     try:
         book = fastexcel.read_excel(path.read_bytes())
         titles = book.sheet_names if sheet is None else [_named_sheet(book.sheet_names, sheet)]
@@ -38,6 +45,23 @@ def open_workbook(path: Path, name: str, sheet: str | int | None, scratch: Path)
         return part
     choice = Decision(f"Read the sheet {title!r} of {name}", "it holds the most data", "--sheet")
     return replace(part, decisions=(choice, *part.decisions))
+
+
+def _check_extent(path: Path, name: str) -> None:
+    """A sheet is loaded as a full rectangle, so one far-off cell could exhaust memory."""
+    with suppress(zipfile.BadZipFile, zlib.error), zipfile.ZipFile(path) as archive:
+        for member in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+            with archive.open(member) as sheet:
+                corner = re.search(rb'dimension ref="\w+:(([A-Z]+)(\d+))"', sheet.read(4096))
+            if corner and _column_number(corner[2]) * int(corner[3]) > MAX_SHEET_CELLS:
+                raise FileError(
+                    f"A sheet of {name} reaches to the cell {corner[1].decode()}, over the limit "
+                    f"of {MAX_SHEET_CELLS:,} cells. Delete its stray cells, or save it as CSV."
+                )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("@")) * 26**place for place, letter in enumerate(letters[::-1]))
 
 
 def _named_sheet(titles: list[str], sheet: str | int) -> str:
