@@ -21,6 +21,7 @@ DEGREE = 10  # The edges from each row
 # chance valleys among rows/scale independent places. Both figures were set by simulation.
 _SLACK = 0.2
 _CHANCE = 0.7
+_BESIDE_ISLANDS = 1.5
 _FEWEST_ROWS = 8  # In a peak
 
 
@@ -70,14 +71,18 @@ class Peaks:
     clarity: Floats  # Above 1, a valley is deeper than chance allows.
     smallest: int  # The fewest rows in a group
 
-    def groups(self, clarity: float = 1.0) -> Ints:
+    @property
+    def islands(self) -> int:
+        """The number of groups that no edge links."""
+        return int(self.groups(np.inf).max()) + 1
+
+    def groups(self, clarity: float) -> Ints:
         """Label the rows, parting them at every valley that is clearer than this."""
         return self._label(self.edges[self.clarity <= clarity], len(self.points))
 
     def strongest(self, k: int) -> Ints:
         """Label the rows with at most `k` groups, parted at the clearest valleys."""
-        islands = self.groups(np.inf).max() + 1
-        passes = np.argsort(-self.clarity, kind="stable")[: max(k - islands, 0)]
+        passes = np.argsort(-self.clarity, kind="stable")[: max(k - self.islands, 0)]
         cut = passes[np.isfinite(self.clarity[passes])]
         return self._label(np.delete(self.edges, cut, axis=0), k)
 
@@ -102,6 +107,13 @@ def find_peaks(graph: Graph, smallest: int) -> list[Peaks]:
     scales = [scale for scale in SCALES if 4 * scale <= len(graph.points)]
     least = [min(SCALES[0], len(graph.points) - 1)]
     return [_peaks_at(graph, scale, smallest) for scale in scales or least]
+
+
+def count_groups(peaks: list[Peaks]) -> int:
+    """The most groups that any scale shows."""
+    # Beside groups that empty space parts, a moderate valley is a thin stretch of one of them.
+    bar = _BESIDE_ISLANDS if peaks[0].islands > 1 else 1.0
+    return max(int(at_scale.groups(bar).max()) + 1 for at_scale in peaks)
 
 
 def cleanest_groups(graph: Graph, peaks: list[Peaks], k: int) -> Ints:

@@ -32,14 +32,15 @@ def gaussians_of(X: Floats, labels: Ints) -> ComponentRule:
     )
 
 
-def fit_mixture(X: Floats, k: int, seed: int, starts: int = 3) -> MixtureFit:
-    """The likeliest of a few mixtures of `k` Gaussians, each with a full covariance."""
+def fit_mixture(X: Floats, k: int, seed: int, extra_starts: int = 0) -> MixtureFit:
+    """`k` Gaussians with full covariances: the likeliest from k-means and from random starts."""
     from sklearn.mixture import GaussianMixture
 
     settings = {"reg_covar": _variance_floor(X), "max_iter": 1_000, "random_state": seed}
     centres = fit_kmeans(X, k, seed=seed).centres
     models = [GaussianMixture(k, init_params="k-means++", means_init=centres, **settings)]
-    models.append(GaussianMixture(k, init_params="k-means++", n_init=starts, **settings))
+    if extra_starts:
+        models.append(GaussianMixture(k, init_params="k-means++", n_init=extra_starts, **settings))
     best = max((model.fit(X) for model in models), key=lambda model: model.lower_bound_)
     rule = _rule(best.means_, best.precisions_cholesky_, best.weights_)
     return MixtureFit(rule, float(best.bic(X)))

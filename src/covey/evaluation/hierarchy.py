@@ -34,7 +34,7 @@ def by_hierarchy(task: Task) -> Partition:
     def refit(drawn: Floats, _times: Floats, _seed: int) -> Ints:
         if len(drawn) < 2:
             return np.zeros(1, dtype=int)
-        return _cut(linkage(drawn, method), min(k, len(drawn)), share)[0]
+        return _cut(linkage(drawn, method, scipy_ties=False), min(k, len(drawn)), share)[0]
 
     labels = rule.assign(task.X)
     stability = partial(bootstrap_stability, task.X, labels, refit, max(_DRAWS, 50 * k), seed)

@@ -18,7 +18,7 @@ from covey.evaluation.stability import bootstrap_stability, kmeans_refit
 from covey.evaluation.structure import FEWEST_ROWS, Structure, find_structure
 from covey.progress import announce
 
-_MIXTURE_ROWS = 20_000
+_MIXTURE_ROWS = 10_000
 _MIXTURE_DRAWS = 2_000
 
 
@@ -102,14 +102,14 @@ def by_mixture(task: Task) -> Partition:
     """Gaussians of any size and slant."""
     seed, (k, decisions) = task.options.seed, _components(task)
     announce("Fitting Gaussians")
-    rule = fit_mixture(task.X[task.sample(_MIXTURE_ROWS)], k, seed).rule
+    rule = fit_mixture(task.X[task.sample(_MIXTURE_ROWS)], k, seed, extra_starts=2).rule
     used, labels = np.unique(rule.assign(task.X), return_inverse=True)
     if len(used) < k:
         decisions = [Decision(made(len(used)), "the other Gaussians won no row", "--k")]
 
     def refit(drawn: Floats, times: Floats, seed: int) -> Ints:
         repeated = drawn.repeat(times.astype(int), axis=0)
-        return fit_mixture(repeated, min(k, len(drawn)), seed, starts=1).rule.assign(drawn)
+        return fit_mixture(repeated, min(k, len(drawn)), seed).rule.assign(drawn)
 
     draws = max(_MIXTURE_DRAWS, 50 * k)
     stability = partial(bootstrap_stability, task.X, labels, refit, draws, seed)
@@ -121,6 +121,6 @@ def _components(task: Task) -> tuple[int, list[Decision]]:
         return settled
     ks, decisions = task.ks()
     X = task.X[task.sample(2 * _MIXTURE_DRAWS)]
-    k = min(ks, key=lambda k: fit_mixture(X, k, task.options.seed, starts=1).bic)
+    k = min(ks, key=lambda k: fit_mixture(X, k, task.options.seed).bic)
     reason = f"that has the lowest BIC of any number from {ks[0]} to {ks[-1]}"
     return k, [*decisions, Decision(made(k), reason, "--k")]

@@ -12,11 +12,12 @@ from covey.evaluation.agreement import count_pairs
 from covey.evaluation.choice import Candidate, choose_k, try_k
 from covey.evaluation.findings import STABLE, FixedKCost
 from covey.evaluation.partition import Partition, Sweep, Task, made
-from covey.evaluation.stability import bootstrap_stability, kmeans_refit
+from covey.evaluation.stability import REFITS, bootstrap_stability, kmeans_refit
 from covey.evaluation.verdict import ENOUGH_ROWS
 from covey.progress import announce
 
 _DRAWS = 5_000  # Rows in a bootstrap refit, or 50 for each segment if that is more
+_FIRST_REFITS, _HOPELESS = 4, 0.55
 
 
 @dataclass
@@ -29,11 +30,18 @@ class _Trials:
 
     def stability(self, k: int) -> Floats:
         if k not in self.measured:
-            announce(f"Testing whether {k} segments are repeatable")
-            X, labels, seed = self.task.X, self.labels(k), self.task.options.seed
-            draws = max(_DRAWS, 50 * k)
-            self.measured[k] = bootstrap_stability(X, labels, kmeans_refit(k), draws, seed)
+            self.measured[k] = self._bootstrap(k, REFITS)
         return self.measured[k]
+
+    def weakest(self, k: int) -> float:
+        """The lowest stability, or a rough figure where a few refits show it to be hopeless."""
+        rough = self._bootstrap(k, _FIRST_REFITS).min()
+        return float(rough if rough < _HOPELESS else self.stability(k).min())
+
+    def _bootstrap(self, k: int, refits: int) -> Floats:
+        announce(f"Testing whether {k} segments are repeatable")
+        X, draws, seed = self.task.X, max(_DRAWS, 50 * k), self.task.options.seed
+        return bootstrap_stability(X, self.labels(k), kmeans_refit(k), draws, seed, refits)
 
     def labels(self, k: int) -> Ints:
         return self.candidates[k].fit.labels
@@ -85,11 +93,13 @@ def _recommend(trials: _Trials, ks: list[int]) -> tuple[int, str]:
     large = list(filter(trials.large_enough, ranked))
     if not large or len(task.X) < ENOUGH_ROWS:
         return (large or ranked)[0], f"of the numbers {span}, that {merit}"
+    weakest = {}
     for k in large:
-        if trials.stability(k).min() >= STABLE:
+        weakest[k] = trials.weakest(k)
+        if weakest[k] >= STABLE:
             sound = "whose segments are all stable and large enough"
             return k, f"of the numbers {span} {sound}, that {merit}"
-    steadiest = max(large, key=lambda k: trials.stability(k).min())
+    steadiest = max(large, key=weakest.__getitem__)
     return steadiest, f"no number {span} gives stable segments, and that comes closest"
 
 

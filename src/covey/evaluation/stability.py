@@ -24,18 +24,20 @@ def kmeans_refit(k: int) -> Refit:
     return refit
 
 
-def bootstrap_stability(X: Floats, labels: Ints, refit: Refit, draws: int, seed: int) -> Floats:
+def bootstrap_stability(
+    X: Floats, labels: Ints, refit: Refit, draws: int, seed: int, refits: int = REFITS
+) -> Floats:
     """Each segment's mean best overlap with a group of a refit on at most `draws` drawn rows."""
     k = int(labels.max()) + 1
 
     def overlaps(index: int) -> Floats:
-        rng = np.random.default_rng([seed, index])
+        rng = np.random.default_rng([seed, refits, index])
         drawn = rng.integers(len(X), size=min(draws, len(X)))
         rows, times = np.unique(drawn, return_counts=True)
         found = refit(X[rows], times.astype(np.float64), int(rng.integers(2**32)))
         return _best_overlaps(labels[rows], found, k)
 
-    scores = np.array(for_each(overlaps, REFITS))
+    scores = np.array(for_each(overlaps, refits))
     # A draw without any row of a segment says nothing about it.
     return np.nansum(scores, axis=0) / np.maximum(np.isfinite(scores).sum(axis=0), 1)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from covey.arrays import Flags, Floats, Ints
-from covey.clustering.density import DEGREE, Graph, cleanest_groups, find_peaks
+from covey.clustering.density import DEGREE, Graph, cleanest_groups, count_groups, find_peaks
 from covey.clustering.nearest import nearest_centres
 from covey.clustering.neighbours import nearest_neighbours
 from covey.clustering.rules import NOISE
@@ -80,7 +80,7 @@ def find_structure(evidence: Evidence, options: GroupingOptions) -> Structure | 
 def _survey(sample: Sample, smallest: int, options: GroupingOptions) -> Structure:
     graph = Graph.of(main_directions(sample.points))
     peaks = find_peaks(graph, smallest)
-    found = max(int(at_scale.groups().max()) + 1 for at_scale in peaks)
+    found = count_groups(peaks)
     cells = _round_groups(graph, found, smallest, options)
     labels = cleanest_groups(graph, peaks, found if cells is None else int(cells.max()) + 1)
     if cells is None or _much_cleaner(graph, labels, cells):
@@ -161,7 +161,7 @@ def _majority(parts: Ints, wholes: Ints) -> Ints:
 def _as_clean(graph: Graph, labels: Ints, valleys: Ints) -> bool:
     """Whether `labels` has the groups of `valleys`, with borders that cut hardly more edges."""
     same_groups = len(np.unique(labels)) == len(np.unique(valleys))
-    same_rows = np.mean(labels == valleys) >= 0.8
+    same_rows = np.mean(labels == valleys) >= 0.9
     stray_rows = 1 + len(labels) / 500
     allowed = 1.5 * graph.crossings(valleys) + graph.closest.shape[1] * stray_rows
     return bool(same_groups and same_rows and graph.crossings(labels) <= allowed)

@@ -25,25 +25,28 @@ def judge(task: Task, labels: Ints, stability: Floats) -> Verdict:
         )
         return Verdict("undetermined", sentence, evidence)
     if not stable:
-        sentence = f"Another sample would give other groups, so do not rely on {_these(k)}."
+        sentence = f"Another sample would give other groups: {_shaky(stability)}."
         return Verdict("unstable", sentence, evidence)
     return Verdict("constructed", _constructed(k, natural), evidence)
 
 
-def _these(k: int) -> str:
-    return "this one segment" if k == 1 else f"these {k} segments"
+def _shaky(stability: Floats) -> str:
+    count, k = np.count_nonzero(stability < STABLE), len(stability)
+    if count == k:
+        return "no segment is repeatable"
+    return f"{count} of the {k} segments {'is' if count == 1 else 'are'} not repeatable"
 
 
 def _constructed(k: int, natural: int | None) -> str:
     if k == 1:
         found = f"{natural} natural groups" if natural else "no natural groups"
-        return f"The data has {found}, and this run makes a single segment of it."
+        return f"The data shows {found}, and this run makes a single segment of it."
     if natural:
         return (
             f"The {k} segments are repeatable slices, but their borders are not those of the "
             f"data's {natural} natural groups."
         )
-    return f"The data has no natural groups: the {k} segments are repeatable slices of a continuum."
+    return f"No natural groups show: the {k} segments are repeatable slices of a continuum."
 
 
 def _valleys(task: Task, labels: Ints, whole: bool) -> str:
