@@ -38,8 +38,13 @@ def silhouette(result: Result | KChoice, ax: Axes | None = None) -> Axes:
 def clusters(result: Result, ax: Axes | None = None) -> Axes:
     """The rows and centres: in your units for one or two features, and otherwise projected."""
     ax, shown = _axes(ax), Selection(result.segmentation)
+    earlier = len(ax.collections)
     (maps.draw_projection if maps.needs_projection(shown) else maps.draw_map)(ax, shown)
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
+    # Large segments are drawn first, but listed by number.
+    layers = sorted(
+        ax.collections[earlier:], key=lambda layer: str(layer.get_label()).split()[0].zfill(9)
+    )
+    ax.legend(handles=layers, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
     return ax
 
 

@@ -59,8 +59,17 @@ def results(customers, next_month, awkward, blobs):
     ["customers", "next month", "awkward", "crowded", "tree", "dbscan", "one column", "categories"],
 )
 def test_it_asks_for_nothing_and_fits_the_screen(browser, results, case, tmp_path):
-    report = tmp_path / "report.html"
-    report.write_text(render_page(results[case].segmentation), encoding="utf-8")
+    assert_sound(browser, results[case], tmp_path)
+
+
+@pytest.mark.parametrize("name", ["logs/online_retail_full.parquet", "tables/bank.csv"])
+def test_so_does_that_of_a_real_export(browser, data, name, tmp_path):
+    assert_sound(browser, covey.segment(data / name), tmp_path)
+
+
+def assert_sound(browser, result, folder):
+    report = folder / "report.html"
+    report.write_text(render_page(result.segmentation), encoding="utf-8")
     page, events = browser.new_page(), []
     page.on("request", lambda request: events.append(request.url))
     for trouble in ("console", "pageerror", "dialog"):
@@ -73,7 +82,7 @@ def test_it_asks_for_nothing_and_fits_the_screen(browser, results, case, tmp_pat
     assert events == [report.as_uri()]
     assert page.locator("script, img, svg:not([aria-label])").count() == 0
     names = page.locator(".card h2 .name > :last-child").all_inner_texts()
-    assert len(names) == results[case].k
+    assert len(names) == result.k
     page.close()
 
 
@@ -107,6 +116,14 @@ def test_it_holds_every_decision_and_no_id(customers, next_month):
         page = html.unescape(render_page(result.segmentation))
         assert all(decision["choice"] in page for decision in result.summary["decisions"])
         assert not re.search(r"C0\d{5}", page)
+
+
+def test_a_guessed_encoding_shows_no_id(log, tmp_path):
+    named = log.head(900).with_columns(customer_id="Müller " + pl.col("customer_id"))
+    (tmp_path / "log.csv").write_bytes(named.write_csv().encode("cp1252"))
+    page = render_page(covey.segment(tmp_path / "log.csv", k=3).segmentation)
+    assert "--encoding" in page
+    assert "Müller" not in page
 
 
 def test_the_users_matplotlib_settings_change_nothing(customers):

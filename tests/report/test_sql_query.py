@@ -81,6 +81,12 @@ class TestEveryRow:
         table = table.filter(pl.any_horizontal(pl.all().is_not_null()))
         assert_same_segments(covey.segment(table, k=4), table, database)
 
+    @pytest.mark.parametrize(("name", "separator"), [("bank.csv", ";"), ("penguins.csv", ",")])
+    def test_of_a_real_export(self, data, name, separator, database):
+        path = data / "tables" / name
+        table = pl.read_csv(path, separator=separator, infer_schema=False)
+        assert_same_segments(covey.segment(path, k=5, method="kmeans"), table, database)
+
     def test_under_awkward_names(self, awkward, database):
         assert_same_segments(awkward[1], awkward[0], database)
 
