@@ -92,6 +92,7 @@ def _preparation_notes(values: pl.DataFrame, fitted: Fitted, scale: bool) -> lis
         *notes.gap_notes(values, preparation, saved=False),
         *notes.encoding_notes(preparation),
         *(notes.scaling_notes(fitted) if scale else notes.unscaled_notes(values, preparation)),
+        *fitted.decisions,
     ]
 
 
