@@ -188,6 +188,9 @@ Order Total Amount,Order Total Tax Amount,Item Name,Quantity (- Refund),Item Cos
         "customer,date,amount,is_refund", "{1},2024-01-{2},1{3},0\n{1},2024-01-28,100,1"
     ),
     "ids guarded from spreadsheets": plain("customer,date,amount", '="00{1}",2024-01-{2},{3}'),
+    "an id that few customers have": plain(
+        "customer id,email,date,amount", ",{1}@x.com,2024-01-{2},{3}"
+    ).replace(",C2@", "77,C2@"),
     "no header": plain("", "{1},2024-01-{2},{3}.00"),
     "another language": plain("asiakas,päivä,hinta", "{1},{2}.1.2024,{3}.00"),
 }

@@ -213,9 +213,10 @@ def test_names_that_look_like_patterns_select_nothing_else(save):
     assert collect(save("*,^a.*$,ab\n1.5,x,3\n2,y,4\n")).rows() == [(1.5, "x", 3), (2, "y", 4)]
 
 
-def test_a_stray_separator_cannot_hide_in_an_empty_last_column(save):
+@pytest.mark.parametrize("row", ["3,1,234,", "3,"])
+def test_a_shifted_row_cannot_hide_behind_an_empty_last_column(save, row):
     with pytest.raises(FileError, match="line 4"):
-        collect(save("id,spend,note\n1,5,\n2,6,\n3,1,234,\n4,7,\n"))
+        collect(save(f"id,spend,note\n1,5,\n2,6,\n{row}\n4,7,\n"))
 
 
 def test_quoted_line_ends_survive_the_cut_between_blocks(save):

@@ -34,6 +34,9 @@ class Layout:
         beyond = row[self.width :]
         if len(row) < self.required or not self._values_in_place(row):
             return None
+        # Whoever writes one empty cell at the end writes them all, so another has gone missing.
+        if len(row) <= self.positions[-1] and not row[-1]:
+            return None
         # A stray separator pushes a cell into a last column that is usually empty.
         if beyond and (beyond[0] or (self.required < self.width and row[self.width - 1])):
             return None
@@ -49,14 +52,7 @@ def find_layout(rows: list[Row]) -> Layout:
     filled = [row for row in rows if any(row)]
     valued = _valued_positions(filled[len(filled) // 3 :][-100:])
     header_row, has_header = _find_header(rows, valued)
-    header, first_row = rows[header_row], header_row + has_header
-    while has_header and first_row < len(rows) - 1 and _is_subheading(rows[first_row], valued):
-        header = _fill_blanks(header, rows[first_row])
-        first_row += 1
-    if has_header and header_row:
-        header = _fill_blanks(
-            header, rows[header_row - 1] if _count(rows[header_row - 1]) > 1 else []
-        )
+    header, first_row = _full_header(rows, header_row, valued) if has_header else ([], header_row)
     body = [row for row in rows[first_row:] if any(row)]
     width = _width(header, body) if has_header else usual_width(body)
     labels = (header + [""] * width)[:width] if has_header else numbered_columns(width)
@@ -71,9 +67,7 @@ def find_layout(rows: list[Row]) -> Layout:
         positions=positions,
         notes=tuple(sorted({at for at in range(width) if shares[at]} - set(positions))),
         valued=valued & frozenset(positions),
-        worded=frozenset(
-            at for row in body[:-3] or body[:1] for at, cell in enumerate(row) if " " in cell
-        ),
+        worded=_worded_positions(body[:-3] or body[:1]),  # The last rows may be remarks
         required=_required(body, shares),
     )
 
@@ -93,10 +87,24 @@ def _find_header(rows: list[Row], valued: frozenset[int]) -> tuple[int, bool]:
     data = next((a for a, b in pairwise(wide) if is_data[a] and is_data[b]), len(rows))
     if above := [at for at in wide if at < data and labels[at]]:
         width = usual_width(rows[at] for at in wide)
-        return max(
-            above, key=lambda at: (labels[at], len(rows[at]) == width, _count(rows[at]))
-        ), True
+        fitness = {at: (labels[at], len(rows[at]) == width, _count(rows[at])) for at in above}
+        return max(above, key=fitness.__getitem__), True
     return wide[0], _counts_upward(rows[wide[0]], [rows[at] for at in wide[1:]])
+
+
+def _full_header(rows: list[Row], at: int, valued: frozenset[int]) -> tuple[Row, int]:
+    """The names, with blanks filled from the header's other lines, and the first row of data."""
+    header, below = rows[at], at + 1
+    while below < len(rows) - 1 and _is_subheading(rows[below], valued):
+        header = _fill_blanks(header, rows[below])
+        below += 1
+    if at and _count(rows[at - 1]) > 1:
+        header = _fill_blanks(header, rows[at - 1])
+    return header, below
+
+
+def _worded_positions(rows: list[Row]) -> frozenset[int]:
+    return frozenset(position for row in rows for position, cell in enumerate(row) if " " in cell)
 
 
 def _valued_positions(rows: list[Row]) -> frozenset[int]:

@@ -79,13 +79,11 @@ def _named_amounts(columns: Candidates, prices: list[str]) -> list[str]:
     if prices and columns.best(words.QUANTITY, columns.is_numeric):
         return []
     # Cells that cannot be read must not hide the amount: reading them will name the first.
-    if found := [
-        name for name in columns.called(*clear[:3]) if columns.filled(name) and not prices
-    ]:
+    if not prices and (found := list(filter(columns.filled, columns.called(*clear[:3])))):
         return found
     others = columns.called(words.NOT_SPEND)
     return [
-        name for name in columns.called(vague) if name not in others and columns.is_numeric(name)
+        name for name in filter(columns.is_numeric, columns.called(vague)) if name not in others
     ]
 
 
@@ -155,18 +153,14 @@ def _check_signs(columns: Candidates, spend: str, options: LogOptions) -> None:
 def _find_refund(columns: Candidates, spend: str, options: LogOptions) -> str | None:
     if options.refund is not None:
         return columns.named("refund", options.refund)
-    # A net amount has had its refunds taken off already.
-    if words.is_called(
-        spend, "net(?:sales|revenue|payment|amount|total)?|.*(?:after|less)refunds?"
-    ):
+    if words.is_called(spend, words.AFTER_REFUNDS):
         return None
 
     def fits(name: str) -> bool:
         if not columns.filled(name):
             return columns.sample[name].dtype != pl.Boolean
-        return columns.is_numeric(name) and not (
-            columns.is_flag(name) and columns.numbers(name).sum()
-        )
+        is_flag = columns.is_flag(name) and columns.numbers(name).sum() > 0
+        return columns.is_numeric(name) and not is_flag
 
     converted = words.is_called(spend, "converted.*")
     found = columns.best(words.REFUND[::-1] if converted else words.REFUND[:1], fits)
@@ -174,6 +168,5 @@ def _find_refund(columns: Candidates, spend: str, options: LogOptions) -> str | 
         return None
     unit = name_key(spend).removeprefix(words.base_key(spend))
     alike = [name for name in found if unit and name_key(name).endswith(unit)]
-    return columns.take(
-        "refund", columns.only("refund", alike or _in_own_currency(found)), "refunds"
-    )
+    refund = columns.only("refund", alike or _in_own_currency(found))
+    return columns.take("refund", refund, "refunds")

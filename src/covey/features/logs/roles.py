@@ -51,7 +51,7 @@ def _is_log(columns: Candidates) -> bool:
         return False
     dates = _named_dates(columns) or _dated(columns)
     # In a list of customers, a few namesakes or shared addresses are no repeat purchases.
-    of_sales = words.called(dates, *words.DATE[:3]) or columns.called(*words.ORDER)
+    of_sales = words.called(dates, *words.SALE_DATE) or columns.called(*words.ORDER)
     return bool(dates) and _repeats(columns, customers[0], least=0 if of_sales else _FEW_REPEATS)
 
 
@@ -69,22 +69,25 @@ def _choose(columns: Candidates, role: str, by_name: Search, by_values: Search) 
 
 
 def _named_customers(columns: Candidates) -> list[str]:
-    """An id is preferred to an email, and that to a name, unless it is nearly always blank."""
+    """An id is preferred to an email, and that to a name, unless it is blank far more often."""
+    fullest = max(map(columns.filled, columns.called(*words.CUSTOMER_IDS, words.EMAIL)), default=0)
 
     def fits(name: str) -> bool:
-        return columns.filled(name) >= 0.1 and _tells_people_apart(columns, name)
+        return columns.filled(name) > 0.4 * fullest and _tells_people_apart(columns, name)
 
-    return columns.best(words.CUSTOMER, fits) or columns.best(words.CUSTOMER[:7], lambda _: True)
+    return columns.best(words.CUSTOMER, fits) or columns.best(words.CUSTOMER[:-1], lambda _: True)
 
 
 def _tells_people_apart(columns: Candidates, name: str) -> bool:
     """'Member' may hold yes and no, and 'Account' savings and current."""
     ids = columns.ids(name).drop_nulls().unique()
-    if len(ids) > _FEW_LEVELS or words.is_called(name, *words.CUSTOMER[:3]):
+    if len(ids) > _FEW_LEVELS or words.is_called(name, *words.CUSTOMER_IDS):
         return len(ids) > 1
     if columns.is_flag(name):
         return False
-    return ids.str.contains(r"\d|@").all() or words.is_called(name, *words.CUSTOMER[3:7:3])
+    return ids.str.contains(r"\d|@").all() or words.is_called(
+        name, words.BARE_CUSTOMER, words.CUSTOMER_NAME
+    )
 
 
 def _named_dates(columns: Candidates) -> list[str]:
@@ -104,7 +107,7 @@ def _dated(columns: Candidates) -> list[str]:
 
 def _dated_or_unread(columns: Candidates) -> list[str]:
     """A date column that cannot be read is still the date. Reading it will name the cell."""
-    return _dated(columns) or columns.called(*words.DATE[:3])
+    return _dated(columns) or columns.called(*words.SALE_DATE)
 
 
 def _recurring(columns: Candidates) -> list[str]:
@@ -143,7 +146,7 @@ def _repeats(columns: Candidates, customer: str, least: float) -> bool:
 def _guests(columns: Candidates, customer: str) -> tuple[str, ...]:
     """WooCommerce and others file all guests under 0."""
     ids = columns.ids(customer)
-    others = columns.called(*words.CUSTOMER[4:7])
+    others = columns.called(words.EMAIL, words.CUSTOMER_NAME)
     guests = []
     for placeholder in ("0", "-1"):
         rows = (ids == placeholder).fill_null(False)

@@ -83,21 +83,32 @@ _LINE = "(?:line|lineitem|item|row|extended|ext|positions?|ligne|linea)"
 WHOLE_ORDER = f"grandtotal|(?:total)?{_both(f'(?:{_ORDER}|{_INVOICE})', _MONEY)}"
 ONE_LINE = f"{_both(_LINE, _MONEY)}|(?:line|extended|ext){_PRICE}|thanhtien"
 
-CUSTOMER = (
+CUSTOMER_IDS = (
     _both(_CUSTOMER, "unique" + _ID),
     _both(_CUSTOMER, _ID),
     _both(_MEMBER, _ID) + "|cid|uid",
-    _CUSTOMER,
-    f"(?:{_CUSTOMER}|{_MEMBER}|billing|contact|from)?{_MAIL}(?:billing)?|{_MAIL}{_OF}{_CUSTOMER}",
-    f"{_ACCOUNT}{_ID}|{_ID}{_OF}{_ACCOUNT}|{_MEMBER}",
-    _both(f"(?:{_CUSTOMER}|{_MEMBER})", _NAME) + f"|billing{_NAME}",
+)
+BARE_CUSTOMER = _CUSTOMER
+EMAIL = (
+    f"(?:{_CUSTOMER}|{_MEMBER}|billing|contact|from)?{_MAIL}(?:billing)?|{_MAIL}{_OF}{_CUSTOMER}"
+)
+CUSTOMER_NAME = _both(f"(?:{_CUSTOMER}|{_MEMBER})", _NAME) + f"|billing{_NAME}"
+CUSTOMER = (
+    *CUSTOMER_IDS,
+    BARE_CUSTOMER,
+    EMAIL,
+    f"{_both(_ACCOUNT, _ID)}|{_MEMBER}",
+    CUSTOMER_NAME,
     f"{_ACCOUNT}(?:{_NAME})?|.*{_CUSTOMER}{_ID}|counterparty|{_CUSTOMER}phone|phone(?:number)?",
 )
-DATE = (
+SALE_DATE = (
     _both(_ORDER, _DATE)
     + "|order(?:ed|placed|created|purchase)(?:at|on|date|timestamp)|ngaydat(?:hang)?",
     _both(f"(?:{_INVOICE}|{_PAYMENT})", _DATE) + "|purchased(?:at|on)",
     "date|datum|fecha|data|ngay|日付|日期",
+)
+DATE = (
+    *SALE_DATE,
     f"{_DATE}|created(?:at|on|date)?|datecreated|creationdate|placed(?:at|on)|erstelltam|ngaytao",
     "paid(?:at|on|date)|datepaid|paymentdate|processedat|post(?:ed|ing)?date|eventtime|buchungstag",
     ".*(?:date|datum|fecha|timestamp|日).*|(?:data|ngay).*",
@@ -129,6 +140,7 @@ NOT_SPEND = (
     "|weight|points|rating|score|lifetime|orders|age$|percent|rate$|latitude|longitude|duration"
     "|temperature|hours|minutes|distance|volume|送料|消費税|割引).*"
 )
+AFTER_REFUNDS = "net(?:sales|revenue|payment|amount|total)?|.*(?:after|less)refunds?"
 QUANTITY = (
     "(?:order|item|lineitem|product|total)?(?:quantity|qty|units|menge|anzahl|stuckzahl|quantite|qte"
     "|cantidad|unidades|quantidade|qtde?|quantita|aantal|ilosc|adet|soluong|sl|数量|個数|수량"
