@@ -12,7 +12,7 @@ from covey.report.selection import Selection
 from covey.report.text import feature_label, member, number, score, share
 from covey.segmentation.findings import Backtest, Comparison, Forecast, Movers, Profile, Segment
 
-_WIDEST = 6  # Columns that fit a phone. A wider table is set as several.
+_LEVELS_WITH_ROOM = 4
 _MOST_NUMBERS = 18
 _MOST_CATEGORIES = 12
 _MOST_ROWS = 30
@@ -40,11 +40,12 @@ class Grid:
     corner: str
     columns: Sequence[str]
     rows: Sequence[Row]
+    widest: int = 4  # Columns that fit a phone. A wider table is set as several.
 
     def parts(self) -> Iterator[slice]:
         """Runs of columns, of about equal length, that each fit the page."""
         count = len(self.columns)
-        for part in np.array_split(np.arange(count), -(-count // _WIDEST)):
+        for part in np.array_split(np.arange(count), -(-count // self.widest)):
             yield slice(part[0], part[-1] + 1)
 
 
@@ -83,7 +84,7 @@ def _level_columns(shown: Selection) -> Iterator[tuple[str, Reading]]:
                 gaps[level.level] += segment.profile.share * (level.share - level.overall) ** 2
         levels = sorted(gaps, key=lambda level: -round(gaps[level], 12))[: max(len(gaps) - 1, 1)]
         ranked += [(place, -gaps[level], index, level) for place, level in enumerate(levels)]
-    room = min(max(len(shown.run.overall.categories), _WIDEST), _MOST_CATEGORIES)
+    room = min(max(len(shown.run.overall.categories), _LEVELS_WITH_ROOM), _MOST_CATEGORIES)
     for *_, index, name in sorted(sorted(ranked)[:room], key=lambda entry: entry[2]):
 
         def read(profile: Profile, index: int = index, name: str = name) -> Cell:
@@ -153,7 +154,7 @@ def movers_grid(shown: Selection, movers: Movers) -> Grid:
         counts = (before, -sum(left.values()), -gone, sum(came.values()) - stayed, new)
         texts = [f"{before:,}", *(f"{n:+,}" if n else "·" for n in counts[1:]), f"{sum(counts):,}"]
         rows.append(Row([Cell(text.replace("-", "−")) for text in texts], segment))
-    return Grid("Segment", ["Before", "Moved out", "Gone", "Moved in", "New", "Now"], rows)
+    return Grid("Segment", ["Before", "Moved out", "Gone", "Moved in", "New", "Now"], rows, 6)
 
 
 def forecast_grid(backtest: Backtest, forecast: Forecast) -> Grid:

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from covey.arrays import Floats
 from covey.clustering.rules import PointRule
 from covey.features.preparation import NumberFeature
-from covey.report.charts.style import FONT_SIZE, badge, frame, title, unit_axis
+from covey.report.charts.style import BADGE_SIZE, FONT_SIZE, badge, frame, title, unit_axis
 from covey.report.palette import MUTED, NEUTRAL, segment_colour
 from covey.report.selection import Selection
 from covey.report.text import feature_label, share, shortened
@@ -14,6 +14,7 @@ from covey.report.text import feature_label, share, shortened
 POINTS = 2_000
 _LEAST_POINTS = 25  # Of each segment
 _POWER_STEPS = 12
+_NUDGES = [(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)]
 
 
 def needs_projection(shown: Selection) -> bool:
@@ -90,7 +91,7 @@ def _meaning(shown: Selection, direction: Floats) -> str:
 
 def _scatter(ax: Axes, shown: Selection, points: Floats) -> None:
     drawn = min(1.0, POINTS / len(points))
-    size = 26 if len(points) < 500 else 10
+    size, centres = 26 if len(points) < 500 else 10, {}
     for position in sorted(shown.members, key=lambda i: (i >= 0, -len(shown.members[i]))):
         members, segment = points[shown.members[position]], shown.filled.get(position)
         if not len(members):
@@ -100,7 +101,21 @@ def _scatter(ax: Axes, shown: Selection, points: Floats) -> None:
         label = title(segment).replace("$", r"\$") if segment else "Noise"
         ax.scatter(x, y, size, color=colour, alpha=0.6, linewidths=0, label=label)
         if segment:
-            badge(ax, _centre(shown, position, members), segment)
+            centres[position] = _centre(shown, position, members)
+    for position, point in zip(centres, _set_apart(ax, list(centres.values())), strict=True):
+        badge(ax, point, shown.filled[position])
+
+
+def _set_apart(ax: Axes, centres: list[Floats]) -> list[Floats]:
+    """Where a centre's badge would hide an earlier one, it moves just to one side."""
+    ax.autoscale_view()
+    reach = BADGE_SIZE * ax.figure.dpi / 72
+    places: list[Floats] = []
+    for centre in centres:
+        choices = ax.transData.transform(centre) + reach * np.array(_NUDGES)
+        free = (c for c in choices if all(np.hypot(*(c - other)) > 0.7 * reach for other in places))
+        places.append(next(free, choices[0]))
+    return [ax.transData.inverted().transform(place) for place in places]
 
 
 def _centre(shown: Selection, position: int, members: Floats) -> Floats:

@@ -16,6 +16,7 @@ from covey.report.text import shortened
 from covey.segmentation.findings import Segment
 
 FONT_SIZE = 11
+BADGE_SIZE = 18
 # Without the last two, a pair of dollar signs in a user's header would be typeset as a formula.
 TEXT: dict[str, Any] = {"fontsize": FONT_SIZE, "parse_math": False, "usetex": False}
 
@@ -43,7 +44,7 @@ def title(segment: Segment, width: int = 52) -> str:
 def badge(ax: Axes, point: Floats, segment: Segment) -> None:
     """The segment's number in a ring of its colour, which stands out among its own points."""
     (x, y), colour = point, segment_colour(segment.colour)
-    ax.plot(x, y, "o", ms=18, mfc="white", mec=colour, mew=2.6, zorder=4, clip_on=False)
+    ax.plot(x, y, "o", ms=BADGE_SIZE, mfc="white", mec=colour, mew=2.6, zorder=4, clip_on=False)
     write(ax, x, y, str(segment.number), ha="center", va="center_baseline", zorder=4)
 
 
