@@ -8,22 +8,27 @@ from covey.tables.cells import as_ids, respelled
 from covey.tables.names import quoted
 from covey.tables.parts import Block
 
+_CODE_OR_EMAIL = r"^(?:[#0-9A-Za-z_-]*[1-9][0-9A-Za-z_-]*|[!-~]+@[!-~]+)$"
 _NOBODY = ["guest", "anonymous", "walk-in", "walk in", "walk-in customer", "gast", "khách lẻ"]
 
 
 def customer_keys(column: pl.Series, roles: LogRoles, block: Block) -> pl.Series:
     """Whole numbers where that loses nothing, because they group twice as fast. Else text."""
-    if (numbers := whole_numbers(column)) is None:
-        distinct = column.unique().drop_nulls()
-        ids = as_ids(distinct)
-        ids = ids.set(ids.str.to_lowercase().is_in(_NOBODY).fill_null(False), None)
-        _check_not_rounded(ids, block)
-        tidy = respelled(column, distinct, ids)
-        if (numbers := whole_numbers(tidy)) is None:
-            numbers = tidy
+    keys = whole_numbers(column)
+    if keys is None:
+        ids = column if _is_tidy(column) else _tidied(column, block)
+        keys = ids if (numbers := whole_numbers(ids)) is None else numbers
     if roles.guest_ids:
-        return numbers.set(numbers.cast(pl.String).is_in(roles.guest_ids).fill_null(False), None)
-    return numbers
+        return keys.set(keys.cast(pl.String).is_in(roles.guest_ids).fill_null(False), None)
+    return keys
+
+
+def _tidied(column: pl.Series, block: Block) -> pl.Series:
+    distinct = column.unique().drop_nulls()
+    ids = as_ids(distinct)
+    _check_not_rounded(ids, block)
+    ids = ids.set(ids.str.to_lowercase().is_in(_NOBODY).fill_null(False), None)
+    return respelled(column, distinct, ids)
 
 
 def whole_numbers(column: pl.Series) -> pl.Series | None:
@@ -66,4 +71,6 @@ def order_keys(column: pl.Series, block_number: int) -> pl.Series:
 
 def _is_tidy(ids: pl.Series) -> bool:
     """A quick way to tell that no id is padded, missing in words or a float."""
-    return ids.dtype == pl.String and ids.str.contains(r"^[!-~][^.]*[1-9]0*$").all()
+    if ids.dtype != pl.String:
+        return False
+    return ids.filter(ids.ne_missing(ids.shift())).str.contains(_CODE_OR_EMAIL).all()
