@@ -1,5 +1,6 @@
-"""What every benchmark shares: a stopwatch and the row that it reports."""
+"""What every benchmark shares: a stopwatch, the row that it reports, and how it is run."""
 
+import importlib
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,6 +28,17 @@ class Row:
     def ratio(self) -> float:
         return self.peer_seconds / self.seconds
 
+    def cells(self) -> list[str]:
+        ratio = f"{self.ratio:.0f}x" if self.ratio >= 20 else f"{self.ratio:.2f}x"
+        missed = " **missed**" if self.target and self.ratio < self.target else ""
+        target = f"{self.target:.3g}x{missed}" if self.target else ""
+        own, peer = _duration(self.seconds), _duration(self.peer_seconds)
+        return [self.work, own, self.peer, peer, ratio, target, self.quality]
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+
 
 def timed(work: Callable[[], Any], repeats: int = 3, budget: float = 3.0) -> Timing:
     """The best of a few runs. Slow work stops repeating once it has used `budget` seconds."""
@@ -37,3 +49,16 @@ def timed(work: Callable[[], Any], repeats: int = 3, budget: float = 3.0) -> Tim
         result = work()
         times.append(time.perf_counter() - start)
     return Timing(min(times), result)
+
+
+def measure(topic: str) -> tuple[list[Row], list[tuple[str, str, str]]]:
+    """Run one topic's `rows()`, and its `quality()` if it has one."""
+    module = importlib.import_module(f"benchmarks.{topic}")
+    rows, figures = [], []
+    for row in module.rows():
+        rows.append(row)
+        print(" | ".join(row.cells()), flush=True)
+    for figure in getattr(module, "quality", list)():
+        figures.append(figure)
+        print(" | ".join(figure), flush=True)
+    return rows, figures

@@ -101,7 +101,8 @@ def test_ctrl_c_stops_a_fit_that_would_take_hours():
 COUNT_COMPILES = """
     from covey.clustering.nearest import distances_to
     from covey.kernels.distances import fill_distances
-    print(distances_to(np.zeros((1, 2)), np.array([[3.0, 4.0]])), len(fill_distances.stats.cache_misses))
+    distances = distances_to(np.zeros((1, 2)), np.array([[3.0, 4.0]]))
+    print(distances, len(fill_distances.stats.cache_misses))
 """
 
 

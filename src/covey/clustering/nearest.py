@@ -7,6 +7,7 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.clustering.kmeans.local import as_floats, local_rows
 from covey.clustering.kmeans.rows import UNWEIGHTED, LocalRun, NotFiniteError
+from covey.clustering.kmeans.sparse import SparseRows
 from covey.kernels.distances import BAND, fill_distances, tile_points
 from covey.kernels.pool import for_ranges
 
@@ -39,10 +40,8 @@ def distances_to(X: Any, centres: Floats) -> Floats:
     if isinstance(X, np.ndarray):
         _fill_dense(as_floats(X).astype(dtype, copy=False), tile_points(centres, dtype), out)
     else:
-        from covey.clustering.kmeans.sparse import SparseRows
-
-        wide = centres.astype(np.float64, copy=False)
-        SparseRows(X).each_block(wide, lambda place, squares: np.sqrt(squares, out=out[place]))
+        k = len(centres)
+        SparseRows(X).each_block(centres, lambda at, squares: np.sqrt(squares[:, :k], out=out[at]))
     return out
 
 

@@ -104,9 +104,8 @@ class DaskRun(Run):
         self._inertia = np.nan
 
     def assign(self) -> None:
-        tallies, inertias = zip(
-            *self.rows.map(partial(partition_sums, self.centres.copy())), strict=True
-        )
+        parts = self.rows.map(partial(partition_sums, self.centres.copy()))
+        tallies, inertias = zip(*parts, strict=True)
         self.clusters.tallies[:], self._inertia = sum(tallies), sum(inertias)
 
     def inertia(self) -> float:

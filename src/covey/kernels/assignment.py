@@ -26,6 +26,8 @@ from covey.kernels.lanes import (
 )
 from covey.kernels.rows import exact_square, weight_of
 from covey.kernels.screen import (
+    LONGEST,
+    MARGIN,
     QUEUE,
     TILE,
     Panels,
@@ -87,14 +89,26 @@ def _keep_best_two(ranked: Any, score: Any, number: Any) -> Any:
 
 
 @inline
-def _store_ranks(view: View, margin: float, scratch: Scratch, ranked: Any, lane: int) -> None:
+def _float_doubt(view: View, panels: Panels, norm: Any) -> Any:
+    """A squared distance `s` is off by less than `doubt + spread * s`.
+
+    `|c|` is at most the longest centre, and also at most `|x|` plus the distance, which is the
+    tighter bound where some centre is far.
+    """
+    error, reach = splat(float_error(view)), sqrt(norm) + splat(f32(panels.limits[LONGEST]))
+    by_longest, by_distance = reach * reach, norm * splat(f32(8))
+    spread = if_less(by_longest, by_distance, splat(f32(2.0**-21)), error * splat(f32(4)))
+    return minimum(by_longest, by_distance) * error + splat(f32(_UNDERFLOW)), spread
+
+
+@inline
+def _store_ranks(view: View, panels: Panels, scratch: Scratch, ranked: Any, lane: int) -> None:
     """Turn the best two scores into a lead that holds despite all rounding."""
     label, best, second = ranked
-    zero, one = splat(f32(0)), splat(f32(1))
-    norm, error = load(scratch.norms, lane), splat(float_error(view))
-    doubt = norm * error * splat(f32(8)) + splat(f32(_UNDERFLOW))
-    spread, both = error * splat(f32(4)), splat(f32(2 * margin))
-    upper = sqrt((norm + best + best + doubt) * (one + spread)) + both
+    zero, one, norm = splat(f32(0)), splat(f32(1)), load(scratch.norms, lane)
+    doubt, spread = _float_doubt(view, panels, norm)
+    margins = splat(f32(2 * panels.limits[MARGIN]))
+    upper = sqrt((norm + best + best + doubt) * (one + spread)) + margins
     lower = sqrt(maximum(zero, (norm + second + second - doubt) * (one - spread)))
     limit = (upper * upper * (one + spread + spread) + doubt - norm) * splat(f32(0.5))
     store(scratch.ranks, lane, label)
@@ -103,15 +117,15 @@ def _store_ranks(view: View, margin: float, scratch: Scratch, ranked: Any, lane:
 
 
 @inline
-def _rank_scores(view: View, margin: float, scratch: Scratch, k: int) -> None:
+def _rank_scores(view: View, panels: Panels, scratch: Scratch, k: int) -> None:
     number, far = splat(f32(0)), splat(f32(np.inf))
     low = high = (number, far, far)
     for c in range(k):
         low = _keep_best_two(low, load(scratch.scores, c * TILE), number)
         high = _keep_best_two(high, load(scratch.scores, c * TILE + LANES32), number)
         number += splat(f32(1))
-    _store_ranks(view, margin, scratch, low, integer(0))
-    _store_ranks(view, margin, scratch, high, integer(LANES32))
+    _store_ranks(view, panels, scratch, low, integer(0))
+    _store_ranks(view, panels, scratch, high, integer(LANES32))
 
 
 @inline
@@ -186,7 +200,7 @@ def _assign(
         count = _queue_expired(members, clusters.drift, scratch.rows, start, stop)
         for first in range(0, count, TILE):
             score_tile(view, panels, scratch, first)
-            _rank_scores(view, panels.margin[0], scratch, len(clusters.centres))
+            _rank_scores(view, panels, scratch, len(clusters.centres))
             done = _record(members, clusters.drift, scratch, first, job)
             unplaced = ~done & ((1 << min(TILE, count - first)) - 1)
             while unplaced:

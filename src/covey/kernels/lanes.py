@@ -1,7 +1,7 @@
 """Explicit SIMD for kernels: a Numba type for one vector register, and its operations.
 
-Lanes add, subtract, multiply and divide with the usual operators. Offsets count elements from the start
-of a contiguous array of any shape, and nothing checks them: pad arrays to whole registers.
+Lanes take the four arithmetic operators. Offsets count elements from the start of a contiguous
+array of any shape, and nothing checks them: pad arrays to whole registers.
 """
 
 import operator

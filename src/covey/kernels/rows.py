@@ -4,7 +4,7 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.kernels.host import LANES64
-from covey.kernels.jit import index, inline, kernel
+from covey.kernels.jit import index, inline, integer, kernel
 from covey.kernels.lanes import load, load_as_float64, multiply_add, splat, total
 from covey.kernels.screen import View
 
@@ -59,9 +59,16 @@ def survey(view: View, origin: Floats, sums: Floats, start: int, stop: int) -> t
 
 
 @kernel
-def round_rows(view: View, packed: Ints, start: int, stop: int) -> None:
-    """Centre and scale rows to int16."""
+def round_rows(view: View, packed: Ints, start: int, stop: int) -> float:
+    """Centre and scale rows to int16. Returns a bound on how far that moves any of them."""
+    farthest = 0
     for i in range(start, stop):
-        row, out = view.X[i], packed[i]
+        row, out, moved = view.X[i], packed[i], 0
         for j in range(len(row)):
-            out[j] = np.int32(np.rint((row[j] - view.origin[j]) * view.scale))
+            exact = (row[j] - view.origin[j]) * view.scale
+            out[j] = np.int32(np.rint(exact))
+            # In 256ths, rounded up, because only a sum of integers may be reordered onto lanes.
+            steps = np.int32(abs(np.rint(exact) - exact) * 256) + 1
+            moved += integer(np.int32(steps * steps))
+        farthest = max(farthest, moved)
+    return np.sqrt(farthest) / 256

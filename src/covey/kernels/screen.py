@@ -14,12 +14,23 @@ from covey.arrays import Floats, Ints
 from covey.kernels.host import LANES32
 from covey.kernels.jit import INLINED, inline, kernel
 from covey.kernels.lanes import load, splat, store, zeros_for
-from covey.kernels.words import add_product, as_floats, centred_column, packed_columns
+from covey.kernels.words import (
+    add_product,
+    as_floats,
+    centred_column,
+    centred_columns,
+    packed_columns,
+)
 
 TILE = 2 * LANES32  # Rows scored together
 PANEL = 4  # Centres scored together
 QUEUE = 1024  # Rows whose bounds are checked together
-INT16_REACH = 32_700.0  # The longest row or centre whose dot products fit an int32
+
+MARGIN = 0  # How far int16 rounding can move a distance; infinite if a centre is out of reach
+LONGEST = 1  # The length of the longest centre
+
+# The longest centres whose dot products fit an int32 and a float32
+_INT16_REACH, _FLOAT_REACH = 32_700.0, 1e18
 
 
 class View(NamedTuple):
@@ -31,7 +42,7 @@ class View(NamedTuple):
     origin: Floats  # (d,), subtracted first so that an offset costs no precision
     unit: float  # A power of two that brings exact distances near 1, against overflow
     scale: float  # What the screen multiplies rows by
-    rounding: float  # How far int16 rounding can move a scaled distance; 0 for floats
+    rounding: float  # How far int16 rounding has moved any scaled row; 0 for floats
 
 
 class Panels(NamedTuple):
@@ -39,8 +50,8 @@ class Panels(NamedTuple):
 
     words: Any  # (k / PANEL, words, PANEL)
     values: Any  # The same memory, (k / PANEL, words, PANEL, columns per word)
-    half_norms: Floats  # (k padded,), infinite for padding
-    margin: Floats  # (1,), the view's rounding, or infinity if a centre is out of reach
+    half_norms: Floats  # (k padded,)
+    limits: Floats  # (2,): see MARGIN and LONGEST
 
 
 class Scratch(NamedTuple):
@@ -57,25 +68,32 @@ class Scratch(NamedTuple):
 @kernel
 def fill_panels(view: View, centres: Floats, panels: Panels) -> None:
     """Lay the centres out for the screen."""
-    packed = view.rounding > 0
-    panels.margin[0] = view.rounding
+    packed, longest, farthest = view.rounding > 0, 0.0, 0.0
     for c in range(len(centres)):
-        norm = 0.0
+        norm = moved = 0.0
         for j in range(centres.shape[1]):
-            value = (centres[c, j] - view.origin[j]) * view.scale
-            if packed:
-                value = np.rint(value)
+            exact = (centres[c, j] - view.origin[j]) * view.scale
+            value = np.rint(exact) if packed else exact
             panels.values[c >> 2, j >> packed, c & 3, j & packed] = -value
             norm += value * value
+            moved += (value - exact) ** 2
         panels.half_norms[c] = norm / 2
-        if norm > (INT16_REACH**2 if packed else 1e36):
-            panels.margin[0] = np.inf
+        longest, farthest = max(longest, norm), max(farthest, moved)
+    in_reach = longest < (_INT16_REACH if packed else _FLOAT_REACH) ** 2
+    panels.limits[MARGIN] = view.rounding + np.sqrt(farthest) if in_reach else np.inf
+    panels.limits[LONGEST] = np.sqrt(longest)
 
 
 @inline
 def float_error(view: View) -> Any:
-    """Rounding moves a squared distance `s` by less than this times `8 |x|^2 + 2 s`."""
-    return np.float32((view.X.shape[1] + 8) * 2.0**-24)
+    """Float32 moves a squared distance by less than this times `(|x| + |c|)^2`."""
+    return np.float32((8 + (0 if view.rounding else view.X.shape[1])) * 2.0**-24)
+
+
+@inline
+def _store_columns(tile: Any, offset: int, columns: Any) -> None:
+    for j in range(LANES32):
+        store(tile, offset + j * TILE, columns[j])
 
 
 def _fill_lanes(view: View, scratch: Scratch, first: int, lane: int) -> None:
@@ -85,16 +103,19 @@ def _fill_lanes(view: View, scratch: Scratch, first: int, lane: int) -> None:
 @overload(_fill_lanes, jit_options=INLINED, strict=False)
 def _choose_fill(view: Any, scratch: Any, first: Any, lane: Any) -> Any:
     def from_floats(view: View, scratch: Scratch, first: int, lane: int) -> None:
-        for j in range(view.X.shape[1]):
-            x = centred_column(view.X, scratch.rows, first, j, view.origin[j], view.scale)
-            store(scratch.tile, j * TILE + lane, x)
+        whole = view.X.shape[1] & -LANES32
+        for j in range(0, whole, LANES32):
+            columns = centred_columns(view.X, scratch.rows, first, j, view.origin, view.scale)
+            _store_columns(scratch.tile, j * TILE + lane, columns)
+        for j in range(whole, view.X.shape[1]):
+            column = centred_column(view.X, scratch.rows, first, j, view.origin[j], view.scale)
+            store(scratch.tile, j * TILE + lane, column)
 
     def from_packed(view: View, scratch: Scratch, first: int, lane: int) -> None:
         # This reads up to a register past each row, into spare room at the tile's end.
         for j in range(0, view.source.shape[1], LANES32):
             columns = packed_columns(view.source, scratch.rows, first, j)
-            for more in range(LANES32):
-                store(scratch.tile, (j + more) * TILE + lane, columns[more])
+            _store_columns(scratch.tile, j * TILE + lane, columns)
 
     return from_packed if view[View._fields.index("source")].dtype == types.int32 else from_floats
 

@@ -30,6 +30,17 @@ def _vector(builder: Any, scalars: list[Any]) -> Any:
     return vector
 
 
+def _load_lanes(context: Any, builder: Any, array: Any, address: Any) -> Any:
+    vector = ir.VectorType(context.get_value_type(array.dtype), LANES32)
+    return builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
+
+
+def _centre(builder: Any, cells: Any, origin: Any, scale: Any) -> Any:
+    centred = builder.fsub(builder.fpext(cells, origin.type), origin)
+    scaled = builder.fmul(centred, _vector(builder, [scale] * LANES32))
+    return builder.fptrunc(scaled, ir.VectorType(ir.FloatType(), LANES32))
+
+
 @intrinsic
 def add_product(_: Any, total: Any, a: Any, b: Any) -> Any:
     """`total` plus the dot product of each pair of words."""
@@ -111,9 +122,7 @@ def centred_column(
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         addresses = _row_addresses(context, builder, signature.args, values, values[3])
         cells = _vector(builder, [builder.load(address) for address in addresses])
-        centre, factor = (_vector(builder, [value] * LANES32) for value in values[4:])
-        centred = builder.fsub(builder.fpext(cells, centre.type), centre)
-        return builder.fptrunc(builder.fmul(centred, factor), context.get_value_type(_FLOATS))
+        return _centre(builder, cells, _vector(builder, [values[4]] * LANES32), values[5])
 
     return _FLOATS(X, rows, types.intp, types.intp, types.float64, types.float64), emit
 
@@ -137,12 +146,31 @@ def _transpose(builder: Any, square: list[Any]) -> list[Any]:
 @intrinsic
 def packed_columns(_: Any, packed: Any, rows: Any, first: Any, column: Any) -> Any:
     """A register for each of the LANES32 columns of `packed[rows[first:]]` from `column` on."""
-    words = Lanes(packed.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = context.get_value_type(words).as_pointer()
         addresses = _row_addresses(context, builder, signature.args, values, values[3])
-        square = [builder.load(builder.bitcast(at, pointer), align=1) for at in addresses]
+        square = [_load_lanes(context, builder, packed, at) for at in addresses]
         return context.make_tuple(builder, signature.return_type, _transpose(builder, square))
 
-    return types.UniTuple(words, LANES32)(packed, rows, types.intp, types.intp), emit
+    return types.UniTuple(Lanes(packed.dtype), LANES32)(packed, rows, types.intp, types.intp), emit
+
+
+@intrinsic
+def centred_columns(
+    _: Any, X: Any, rows: Any, first: Any, column: Any, origin: Any, scale: Any
+) -> Any:
+    """`centred_column` for LANES32 columns from `column` on. `origin` is the whole array."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = builder.gep(
+            context.make_array(origin)(context, builder, values[4]).data, [values[3]]
+        )
+        centre = _load_lanes(context, builder, origin, start)
+        square = [
+            _centre(builder, _load_lanes(context, builder, X, at), centre, values[5])
+            for at in _row_addresses(context, builder, signature.args, values, values[3])
+        ]
+        return context.make_tuple(builder, signature.return_type, _transpose(builder, square))
+
+    arguments = X, rows, types.intp, types.intp, origin, types.float64
+    return types.UniTuple(_FLOATS, LANES32)(*arguments), emit

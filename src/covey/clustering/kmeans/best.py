@@ -9,10 +9,13 @@ from covey.arrays import Floats
 from covey.clustering.kmeans.lloyd import OVERSHOOT, Pace, iterate
 from covey.clustering.kmeans.plan import Plan, attempts, new_seeder
 from covey.clustering.kmeans.rows import LocalRows, Rows, Run
-from covey.clustering.kmeans.search import SAME, Optimum, rough_pace, search
+from covey.clustering.kmeans.search import MOST_TRIES, SAME, Optimum, rough_pace, search
 from covey.clustering.kmeans.summary import sample, summarise, summary_size
 from covey.clustering.kmeans.swaps import search_small, suits_swaps
 
+# The search's budget: about the time of one plain fit by scikit-learn, or a fifth of a second.
+_TRIES_ON_ALL_ROWS = 7
+_FREE_WORK = 50_000_000
 _CONTENDER = 1.02  # A summary can misjudge an optimum by about this factor
 _FINALISTS = 4
 _DISTINCT = 0.07  # Two optima differ if the rows' errors differ by this share of the inertia
@@ -20,17 +23,20 @@ _RACE_CELLS = 2**24  # Finalists race on a sample of about this many numbers, wh
 _RACE_ROWS = 250_000
 
 
-def _explore(summary: LocalRows, plan: Plan, pace: Pace, seed: int, doubt: float) -> list[Optimum]:
-    """Search twice, and twice more if the two differ by over `doubt`."""
+def _explore(rows: LocalRows, summary: LocalRows, plan: Plan, seed: int) -> list[Optimum]:
+    """Search once, twice, or four times if the first two disagree, as the budget allows."""
+    work, pace = summary.work(plan.k), rough_pace(rows, plan.iterations)
+    tries = int((_TRIES_ON_ALL_ROWS * rows.work(plan.k) + _FREE_WORK) / work)
+    at_once = 2 if tries >= 40 else 1
 
     def search_from_seed(first: int, number: int) -> list[Optimum]:
         seeder = new_seeder(summary, plan.k, seed, first + number)
-        return search(seeder, plan.starts(seeder), pace)
+        return search(seeder, plan.starts(seeder), pace, min(MOST_TRIES, tries // at_once))
 
-    work = summary.work(plan.k)
-    found = attempts(partial(search_from_seed, 0), 2, work)
+    found = attempts(partial(search_from_seed, 0), at_once, work)
     inertias = [met[0].inertia for met in found]
-    if max(inertias) > min(inertias) * (1 + doubt):
+    # On a summary, small differences are noise, and the race settles them.
+    if tries >= 120 and max(inertias) > min(inertias) * (1 + (SAME if summary is rows else 0.005)):
         found += attempts(partial(search_from_seed, 2), 2, work)
     return sorted((each for met in found for each in met), key=lambda optimum: optimum.inertia)
 
@@ -64,18 +70,17 @@ def _race(rows: Rows, finalists: list[Floats], pace: Pace) -> Run:
 def _search_summary(rows: LocalRows, plan: Plan, seed: int) -> Run:
     summary = summarise(rows, plan.k, np.random.default_rng(seed))
     summary.expect_many_passes(plan.k)
-    rough = rough_pace(rows, plan.iterations)
-    # On a summary, small differences are noise, and the race settles them.
-    doubt, finalists = (SAME, 1) if summary is rows else (0.005, _FINALISTS)
-    met = _explore(summary, plan, rough, seed, doubt)
-    return _race(rows, _finalists(summary, met, finalists), rough)
+    met = _explore(rows, summary, plan, seed)
+    finalists = _finalists(summary, met, 1 if summary is rows else _FINALISTS)
+    return _race(rows, finalists, rough_pace(rows, plan.iterations))
 
 
 def _search_locally(rows: LocalRows, plan: Plan, pace: Pace, seed: int) -> tuple[Run, int]:
     if suits_swaps(rows, plan.k):
         seeder = new_seeder(rows, plan.k, seed, 0)
         centres = search_small(seeder, plan.starts(seeder), rough_pace(rows, plan.iterations))
-        return (run := rows.start(centres)), iterate(run, pace)
+        run: Run = rows.start(centres)
+        return run, iterate(run, pace)
     run = _search_summary(rows, plan, seed)
     # Going well past the tolerance costs little here, as the bounds then skip nearly every row.
     done = iterate(run, Pace(plan.iterations // 2, pace.tolerance / 30, OVERSHOOT))

@@ -1,7 +1,7 @@
 """Rows in a NumPy array, in memory or mapped from a file. They are read where they lie."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -100,10 +100,10 @@ class DenseRows(LocalRows):
         if not 0 < longest < 25 * squares / self.count:
             return
         packed = np.zeros((self.count + 1, columns + columns % 2), np.int16)  # One to read past
-        scale = self.unit * 30_000 / math.sqrt(longest)
-        view = self.view._replace(source=packed.view(np.int32), scale=scale, rounding=columns**0.5)
-        for_ranges(lambda *span: round_rows(view, packed, *span), self.count, self.part_size())
-        self.view = view
+        scale = self.unit * 32_000 / math.sqrt(longest)
+        view = self.view._replace(source=packed.view(np.int32), scale=scale)
+        moved = for_ranges(partial(round_rows, view, packed), self.count, self.part_size())
+        self.view = view._replace(rounding=max(moved))
 
 
 def _is_mapped(X: Any) -> bool:

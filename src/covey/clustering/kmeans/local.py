@@ -7,6 +7,7 @@ import numpy as np
 from covey.arrays import Floats
 from covey.clustering.kmeans.dense import DenseRows, frame_of
 from covey.clustering.kmeans.rows import UNWEIGHTED, LocalRows
+from covey.clustering.kmeans.sparse import SparseRows
 from covey.kernels.pool import for_ranges
 
 _COPY_CELLS = 2**16
@@ -26,8 +27,6 @@ def as_floats(X: Any) -> Floats:
 def local_rows(X: Any, weights: Floats = UNWEIGHTED, near: Floats | None = None) -> LocalRows:
     """Rows for the drivers. `near` gives centres that they will be measured against."""
     if not isinstance(X, np.ndarray):
-        from covey.clustering.kmeans.sparse import SparseRows  # SciPy takes a while to import.
-
         return SparseRows(X, weights)
     X = as_floats(X)
     frame = None if near is None else frame_of(np.concatenate([near[:4], X[:1]]))

@@ -19,7 +19,7 @@ def new_panels(view: View, k: int) -> Panels:
     else:
         values = np.zeros((panels, words, PANEL, 1), np.float32)
         merged = values[..., 0]
-    return Panels(merged, values, np.zeros(panels * PANEL, np.float32), np.zeros(1))
+    return Panels(merged, values, np.zeros(panels * PANEL, np.float32), np.zeros(2))
 
 
 def scratch_for(panels: Panels) -> Scratch:

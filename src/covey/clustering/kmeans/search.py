@@ -22,7 +22,7 @@ SAME = 2e-4  # Two inertias this close, relatively, count as one optimum
 _SETTLING = 5  # Iterations with the extra centres in; more gain nothing
 _PATIENCE = 3  # The search ends after coming back to its best optimum this often
 _WORSE = 0.4  # Landing on a worse optimum says less, and counts as this much of a return
-_MOST_TRIES = 60
+MOST_TRIES = 60
 _REMEMBERED = 8
 _FEW_CENTRES = 16  # Up to here, a fresh start may find what no local move does
 
@@ -79,15 +79,17 @@ def _breathe(seeder: Seeder, best: Optimum, depth: int, pace: Pace) -> Optimum:
     return _settle(seeder.rows, run.centres[keep], pace)
 
 
-def search(seeder: Seeder, starts: Iterator[Floats], pace: Pace) -> list[Optimum]:
-    """Breathe until that stops paying. Returns the best few optima met, in order."""
+def search(
+    seeder: Seeder, starts: Iterator[Floats], pace: Pace, most: int = MOST_TRIES
+) -> list[Optimum]:
+    """Breathe until that stops paying, or `most` times. Returns the best few optima, in order."""
     met = [_settle(seeder.rows, next(starts), pace)]
     k = len(met[0].centres)
-    if 1 < k <= _FEW_CENTRES:
+    if 1 < k <= _FEW_CENTRES and most > 10:
         met += [_settle(seeder.rows, next(starts), pace) for _ in range(2)]
     met.sort(key=_INERTIA)
     depth, returns = min(k, max(3, k // 6)), 0.0
-    for tries in range(_MOST_TRIES if k > 1 else 0):
+    for tries in range(most if k > 1 else 0):
         if returns >= _PATIENCE or met[0].inertia == 0:
             break
         tried = _breathe(seeder, met[0], depth, pace)

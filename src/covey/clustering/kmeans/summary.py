@@ -10,6 +10,7 @@ from covey.arrays import Floats
 from covey.clustering.kmeans.dense import DenseRows
 from covey.clustering.kmeans.rows import LocalRows, Rows
 from covey.clustering.kmeans.seeding import Seeder
+from covey.clustering.kmeans.sparse import SparseRows
 from covey.kernels.grid import pool_cells
 
 _LANDMARKS = 16
@@ -55,9 +56,7 @@ def stack(parts: list[tuple[Any, Floats]], whole: Rows) -> LocalRows:
     pieces, weights = [X for X, _ in parts], np.concatenate([weights for _, weights in parts])
     if all(isinstance(piece, np.ndarray) for piece in pieces):
         return DenseRows(np.concatenate(pieces), weights, (whole.origin, whole.unit))
-    from scipy import sparse
-
-    from covey.clustering.kmeans.sparse import SparseRows
+    from scipy import sparse  # Slow to import, and loaded already if a piece is sparse
 
     return SparseRows(sparse.vstack([sparse.csr_array(piece) for piece in pieces]), weights)
 
@@ -80,7 +79,9 @@ def _typical_error(rows: LocalRows, k: int, rng: np.random.Generator) -> float:
 def _grid(rows: DenseRows, k: int, rng: np.random.Generator) -> LocalRows:
     """The means of cells that are a fraction of a cluster wide."""
     few = sample(rows, max(1000, 20 * k), rng)
-    side = _SIDES[len(rows.origin)] * _typical_error(few, k, rng)
+    # Where clusters hold few rows, finer cells would hardly be fewer than the rows.
+    coarser = min(2.5, max(1, 600 * k / rows.count) ** (1 / len(rows.origin))) if k > 32 else 1
+    side = coarser * _SIDES[len(rows.origin)] * _typical_error(few, k, rng)
     if side == 0:
         return few
     parts = rows.map(partial(_cell_means, side))
@@ -96,5 +97,5 @@ def summary_size(k: int) -> int:
 def summarise(rows: LocalRows, k: int, rng: np.random.Generator) -> LocalRows:
     """Rows to search on. In few columns, cell means have far less noise than as many samples."""
     if isinstance(rows, DenseRows) and len(rows.origin) in _SIDES:
-        return _grid(rows, k, rng) if rows.count > 2000 + 100 * k else rows
+        return _grid(rows, k, rng) if rows.count > 2000 + 60 * k else rows
     return sample(rows, summary_size(k), rng)

@@ -35,7 +35,7 @@ def search_small(seeder: Seeder, starts: Iterator[Floats], pace: Pace) -> Floats
     if swaps < 6 * len(centres):
         centres = search(seeder, chain([centres], starts), pace)[0].centres
         swaps //= 2
-    patience = max(6 * len(centres), swaps // 3)
+    patience = min(max(6 * len(centres), swaps // 3), 25 * len(centres))
     return _swap(seeder.rows, centres, seeder.rng.random(swaps), patience)
 
 

@@ -1,0 +1,37 @@
+"""`python -m benchmarks [TOPIC...]` measures, prints, and rewrites those topics in the docs."""
+
+import multiprocessing
+import sys
+from concurrent.futures import ProcessPoolExecutor
+
+from benchmarks import page
+from benchmarks.harness import measure
+
+# Module name and heading, in the order of the table
+TOPICS = {
+    "lloyd": "Lloyd",
+    "kmeans": "KMeans",
+    "silhouette": "Silhouette",
+    "relatives": "Relatives",
+    "verdict": "Verdict",
+    "logs": "Logs",
+    "assign": "Assign",
+    "command": "Command",
+    "cluster": "Dask",
+    "scale": "Scale",
+}
+
+
+def main(topics: list[str]) -> None:
+    if unknown := set(topics) - set(TOPICS):
+        sys.exit(f"Unknown topics {sorted(unknown)}; choose from {list(TOPICS)}.")
+    for topic in topics or TOPICS:
+        print(f"\n{TOPICS[topic]}: work | Covey | peer | its time | ratio | target | answer")
+        # A process each, so that one peer's threads and memory cannot slow the next topic.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            rows, figures = process.submit(measure, topic).result()
+        page.update(TOPICS[topic], list(TOPICS.values()), rows, figures)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
