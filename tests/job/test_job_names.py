@@ -46,6 +46,13 @@ def test_the_same_silence_is_no_lapse_where_people_buy_yearly():
     assert name_of(result, "a") == "Loyal customers"
 
 
+def test_a_segment_is_slipping_only_if_few_of_it_have_just_bought():
+    keen, quiet = ("keen", 100, 20, 30, 0, 200), ("quiet", 120, 2, 30, 55, 20)
+    assert name_of(covey.segment(orders(keen, quiet), k=2), "quiet") == "Slipping away"
+    mixed = orders(keen, quiet, ("fresh", 80, 2, 30, 20, 20))
+    assert name_of(covey.segment(mixed, k=2), "quiet") == "Occasional buyers"
+
+
 def test_a_log_without_amounts_says_nothing_of_money():
     result = covey.segment(orders(*SHOP).drop("amount"), k=4)
     assert result.summary["features"] == ["recency", "frequency"]

@@ -80,6 +80,7 @@ class _Habits:
     """The typical member of a segment."""
 
     silence: float
+    short_silence: float  # The lower quartile
     orders: float
     spend: float  # NaN for a log without amounts
     once: float  # The share with a single order
@@ -91,8 +92,7 @@ def name_customer_segments(
     members: Members, overall: Profile, profiles: Sequence[Profile], rhythm: Rhythm
 ) -> list[Caption]:
     habits = _habits(members, profiles, rhythm)
-    states = [_state(own, rhythm) for own in habits]
-    keys = [(s, _sort(h, s, overall)) for s, h in zip(states, habits, strict=True)]
+    keys = [_key(own, overall, rhythm) for own in habits]
     best = int(np.argmax([own.spend for own in habits]))
     if keys[best] == ("active", "loyal big") and keys.count(keys[best]) > 1:
         keys[best] = ("active", "top")
@@ -111,8 +111,16 @@ def _habits(members: Members, profiles: Sequence[Profile], rhythm: Rhythm) -> li
         once, new = (
             flags[members.rows[i]].sum() / max(profile.size, 1) for flags in (single, young)
         )
-        habits.append(_Habits(silence, orders, spend, once, new, gaps[i]))
+        habits.append(
+            _Habits(silence, profile.numbers[0].lower_quartile, orders, spend, once, new, gaps[i])
+        )
     return habits
+
+
+def _key(habits: _Habits, overall: Profile, rhythm: Rhythm) -> tuple[str, str]:
+    """A mixed segment gets a plain name: it is called neither slipping, nor loyal or new."""
+    state = _state(habits, rhythm)
+    return "active" if state == "mixed" else state, _sort(habits, state, overall)
 
 
 def _silences(gap: float) -> tuple[float, float]:
@@ -127,7 +135,10 @@ def _state(habits: _Habits, rhythm: Rhythm) -> str:
     active, slipping = _silences(gap)
     if habits.silence <= active:
         return "active"
-    return "slipping" if habits.silence <= slipping else "lapsed"
+    if habits.silence > slipping:
+        return "lapsed"
+    # Nobody should invite back a segment that is full of people who have just bought.
+    return "slipping" if habits.short_silence > active else "mixed"
 
 
 def _sort(habits: _Habits, state: str, overall: Profile) -> str:
