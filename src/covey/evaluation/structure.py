@@ -22,7 +22,7 @@ from covey.evaluation.valleys import Lines, gapped_columns
 FEWEST_ROWS = 20  # Below this no valley could be told from chance.
 _SIGNIFICANT = 2.0  # Standard errors, along a line
 _SWEEP_ROWS = 2_000
-_SWEEP_GROUPS, _SWEEP_SEGMENTS = 22, 7  # Tried on every table, and on every log
+_TABLE_GROUPS, _LOG_GROUPS = 22, 7  # Tried on every table, and on every log
 
 
 @dataclass(frozen=True)
@@ -116,9 +116,11 @@ def _round_groups(graph: Graph, least: int, smallest: int, options: GroupingOpti
 def _sweep(points: Floats, least: int, options: GroupingOptions) -> list[Candidate]:
     """Fit each k from `least` up, and go on for as long as the silhouette may still be rising."""
     candidates: list[Candidate] = []
-    best, most = least, _SWEEP_SEGMENTS if options.customers else _SWEEP_GROUPS
-    for k in range(least, min(len(points) // 10, MOST_SEGMENTS) + 1):
-        if k > max(most, best + 2 + best // 4):
+    # On a lattice of prices or counts it rises for ever, so there is a limit too.
+    limit = _LOG_GROUPS if options.customers else 2 * max(_TABLE_GROUPS, least)
+    best = least
+    for k in range(least, min(limit, len(points) // 10, MOST_SEGMENTS) + 1):
+        if k > max(_TABLE_GROUPS, best + 2 + best // 4):
             break
         candidates.append(try_k(points, k, options.seed))
         best = max(candidates, key=lambda candidate: candidate.silhouette).k

@@ -1,0 +1,196 @@
+"""Every method: its segments, its rule, outliers, and what it refuses."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.cluster import DBSCAN
+from sklearn.datasets import make_blobs, make_moons
+from sklearn.metrics import adjusted_rand_score
+from sklearn.mixture import GaussianMixture
+
+from covey.clustering.condense import MOST_POINTS, condense
+from covey.errors import CoveyError, OptionError
+from covey.evaluation.agreement import adjusted_rand_index, cross_table
+from covey.evaluation.grouping import Evidence, GroupingOptions, find_groups, fit_rule
+from covey.evaluation.options import METHODS
+from covey.evaluation.stability import bootstrap_stability
+
+MOONS, MOON_LABELS = make_moons(300, noise=0.05, random_state=42)
+BLOBS, BLOB_LABELS = make_blobs([150, 100, 50], centers=[(0, 0), (9, 0), (0, 9)], random_state=0)
+
+
+def group(X, **options):
+    X = np.asarray(X, dtype=float)
+    return find_groups(X, GroupingOptions(**options), Evidence(X))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_each_method_finds_blobs_and_its_rule_repeats_them(method):
+    found = group(BLOBS, method=method)
+    assert found.method == ("kmeans" if method == "auto" else method)
+    assert found.verdict.kind == "natural"
+    assert np.mean(found.labels == BLOB_LABELS) > 0.98
+    assert found.stability.min() > 0.9
+    turned = found.renumbered(np.array([2, 0, 1]))
+    assert np.array_equal(turned.rule.assign(BLOBS), turned.labels)
+    assert turned.rule.assign(np.array([[0.0, 9.0], [0.0, 0.0]])).tolist() == [0, 1]
+    assert turned.silhouettes[0] == pytest.approx(found.fit[found.labels == 2].mean())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"method": "density"}, {"method": "dbscan"}, {"method": "hierarchical", "linkage": "single"}],
+)
+def test_methods_that_follow_shapes_find_the_moons(options):
+    assert adjusted_rand_index(group(MOONS, **options).labels, MOON_LABELS) > 0.98
+
+
+def test_dbscan_keeps_its_own_clusters_and_noise():
+    found = group(MOONS, method="dbscan", eps=0.1, min_samples=6)
+    expected = DBSCAN(eps=0.1, min_samples=6).fit_predict(MOONS)
+    assert adjusted_rand_index(found.labels, expected) == 1
+    assert np.array_equal(np.isnan(found.fit), expected == -1)
+    assert (expected == -1).any()
+    assert found.rule.assign(np.array([[50.0, 50.0]])).tolist() == [-1]
+
+
+def test_a_mixture_assigns_as_scikit_learn_does():
+    X = BLOBS @ [[1, 0.8], [0, 0.4]]
+    expected = GaussianMixture(3, random_state=0, n_init=5).fit_predict(X)
+    assert adjusted_rand_index(group(X, method="mixture", k=3).labels, expected) == 1
+
+
+def test_the_dendrogram_is_cut_where_it_gives_the_segments():
+    found = group(BLOBS, method="hierarchical", k=4)
+    assert np.count_nonzero(found.dendrogram.matrix[:, 2] > found.dendrogram.height) == 3
+
+
+def test_single_linkage_spends_no_segment_on_stragglers():
+    X, truth = make_blobs(2000, centers=[(0, 0), (9, 0)], random_state=0)
+    X[:3] = [(0, 8), (9, -8), (-7, 0)]
+    labels = group(X, method="hierarchical", linkage="single", k=2).labels
+    assert adjusted_rand_index(labels[3:], truth[3:]) > 0.99
+
+
+def test_a_bounded_set_of_points_labels_many_rows():
+    X, labels = make_moons(40_000, noise=0.12, random_state=0)
+    rule = condense(X, labels, seed=0)
+    assert len(rule.points) <= MOST_POINTS
+    assert np.array_equal(rule.assign(X), labels)
+
+
+@pytest.mark.parametrize("method", ["auto", "mixture", "hierarchical", "density"])
+def test_far_rows_shape_nothing_but_join_the_nearest_segment(method):
+    X, _ = make_blobs(600, centers=[(0, 0), (9, 0), (0, 9)], random_state=0)
+    clean, found = group(X, method=method), group([*X, (900, 0), (0, 5000)], method=method)
+    assert np.flatnonzero(found.outliers).tolist() == [600, 601]
+    assert adjusted_rand_index(found.labels[:600], clean.labels) == 1
+    assert found.labels.min() == 0
+    assert "2 outliers" in found.decisions[0].choice
+
+
+def test_a_segment_under_the_smallest_size_becomes_outliers():
+    X = np.random.default_rng(0).uniform(size=(1000, 2))
+    X[:4] += 30
+    options, evidence = GroupingOptions(k=3, customers=True), Evidence(X)
+    found = find_groups(X, options, evidence)
+    assert np.flatnonzero(found.outliers).tolist() == [0, 1, 2, 3]
+    assert np.bincount(found.labels).min() > 200
+    assert found.rule.centres.max() < 1
+    assert adjusted_rand_index(fit_rule(X, options, evidence).assign(X), found.labels) == 1
+
+
+def test_rows_that_the_preparation_found_far_are_outliers():
+    far = np.arange(300) == 7
+    assert np.array_equal(find_groups(BLOBS, GroupingOptions(), Evidence(BLOBS, far)).outliers, far)
+
+
+def test_the_same_seed_gives_the_same_result():
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    first, second = group(X, k=4), group(X, k=4)
+    assert np.array_equal(first.labels, second.labels)
+    assert np.array_equal(first.stability, second.stability)
+
+
+@pytest.mark.parametrize(
+    ("X", "options", "message"),
+    [
+        (BLOBS[:4], {"k": 5}, "only 4 rows"),
+        ([[1], [1], [1], [5]], {"k": 3}, "only 2 distinct rows"),
+        (BLOBS[:4], {"k_range": (6, 9)}, "Lower --k-range"),
+        ([[1], [1]], {}, "no two rows differ"),
+        (BLOBS, {"method": "dbscan", "k": 3}, "neither --k"),
+        (BLOBS, {"method": "dbscan", "eps": 1e-6}, "Raise it"),
+        (BLOBS, {"method": "dbscan", "min_samples": 301}, "exceeds the 300 rows"),
+        (BLOBS, {"method": "density", "k": 60}, "too few peaks"),
+        (BLOBS[:9], {"method": "density"}, "needs 20"),
+    ],
+)
+def test_impossible_requests_name_the_cause(X, options, message):
+    with pytest.raises(CoveyError, match=message):
+        group(X, **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "spectral"},
+        {"k": 0},
+        {"k": 2.5},
+        {"k_range": (5, 3)},
+        {"k_range": (1, 3)},
+        {"eps": 0.5},
+        {"method": "dbscan", "eps": float("nan")},
+        {"method": "hierarchical", "linkage": "median"},
+        {"seed": -1},
+    ],
+)
+def test_bad_options_are_refused(options):
+    with pytest.raises(OptionError):
+        GroupingOptions(**options)
+
+
+@given(
+    st.integers(0, 10**6),
+    st.sampled_from([2, 3, 7, 21, 40]),
+    st.sampled_from([2, 4, 1000]),
+    st.sampled_from(METHODS),
+    st.sampled_from([None, None, 1, 2, 7]),
+)
+def test_any_small_table_gets_consistent_segments_or_a_clear_error(seed, rows, levels, method, k):
+    X = np.random.default_rng(seed).integers(levels, size=(rows, 1 + seed % 3)).astype(float)
+    try:
+        found = group(X, method=method, k=k)
+    except CoveyError:
+        return
+    assert np.array_equal(found.rule.assign(X), found.labels)
+    assert set(found.labels) - {-1} == set(range(found.k))
+    assert np.isfinite([found.stability, found.silhouettes]).all()
+    assert k is None or found.k == k or any(d.option == "--k" for d in found.decisions)
+
+
+def test_stability_is_the_mean_best_overlap():
+    X, labels = np.arange(4000.0)[:, None], np.arange(4000) // 2000
+
+    def halve_the_second(points, _times, _seed):
+        return np.digitize(points[:, 0], [2000, 3000])
+
+    stability = bootstrap_stability(X, labels, halve_the_second, draws=4000, seed=0)
+    assert stability == pytest.approx([1, 0.5], abs=0.02)
+
+
+@given(st.lists(st.tuples(st.integers(-1, 4), st.integers(0, 3)), min_size=1, max_size=30))
+def test_ari_matches_scikit_learn(pairs):
+    first, second = np.array(pairs).T
+    assert adjusted_rand_index(first, second) == pytest.approx(adjusted_rand_score(first, second))
+
+
+def test_ari_does_not_overflow():
+    rows = np.arange(400_000)
+    assert adjusted_rand_index(rows % 2, rows % 4) == pytest.approx(0.5, abs=1e-4)
+
+
+def test_the_cross_table_takes_text():
+    table = cross_table([1, 0, 1, 1], ["b", "a", "a", "b"])
+    assert (table.columns.tolist(), table.counts.tolist()) == (["a", "b"], [[1, 0], [1, 2]])

@@ -1,0 +1,195 @@
+"""The verdict and the choice of k, on data whose truth is known."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_wine, make_blobs, make_moons
+
+import covey
+from benchmarks.populations import SINGLE_POPULATIONS, awkward_shapes, round_groups
+from covey.evaluation.agreement import adjusted_rand_index
+from covey.evaluation.grouping import Evidence, GroupingOptions, find_groups
+from covey.evaluation.structure import find_structure
+from covey.progress import listening
+
+FIFTEEN = [(2, 10), (2, 6), (11, 11), (6, 9), (6, 4), (1, 2), (5, 10), (4, 9), (10, 12), (7, 5)]
+FIFTEEN += [(9, 11), (4, 6), (3, 10), (3, 8), (6, 11)]
+BLOBS, BLOB_LABELS = make_blobs(n_samples=300, centers=3, cluster_std=1.0, random_state=42)
+
+
+def standard(X):
+    return (X - X.mean(axis=0)) / X.std(axis=0)
+
+
+def group(X, **options):
+    X = np.asarray(X, dtype=float)
+    return find_groups(X, GroupingOptions(**options), Evidence(X))
+
+
+def natural_count(values):
+    return find_structure(Evidence(values), GroupingOptions()).count
+
+
+def test_fifteen_points_follow_the_silhouette_and_are_too_few_to_judge():
+    found = group(FIFTEEN)
+    assert (found.k, found.verdict.kind) == (4, "undetermined")
+
+
+def test_three_blobs_are_natural_and_stable():
+    found = group(BLOBS)
+    assert (found.method, found.k, found.elbow, found.verdict.kind) == ("kmeans", 3, 3, "natural")
+    assert adjusted_rand_index(found.labels, BLOB_LABELS) == 1
+    assert found.stability.min() > 0.99
+    assert found.fit.mean() == pytest.approx(0.848, abs=1e-3)
+
+
+def test_wine_keeps_kmeans():
+    X, varieties = load_wine(return_X_y=True)
+    found = group(standard(X))
+    assert (found.method, found.k) == ("kmeans", 3)
+    assert adjusted_rand_index(found.labels, varieties) == pytest.approx(0.897, abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("X", "truth"),
+    [
+        make_moons(300, noise=0.05, random_state=42),
+        make_blobs([300, 30], centers=[(0, 0), (6, 0)], cluster_std=[1.5, 0.4], random_state=42),
+    ],
+    ids=["moons", "unequal pair"],
+)
+def test_auto_leaves_kmeans_where_it_is_wrong_and_says_why(X, truth, seed):
+    found = group(standard(X), seed=seed)
+    assert found.verdict.kind == "natural"
+    assert adjusted_rand_index(found.labels, truth) >= 0.95
+    assert any("k-means cuts across" in decision.reason for decision in found.decisions)
+
+
+@pytest.mark.parametrize("name", ["two rings", "two spirals", "zigzags in noise", "face"])
+def test_awkward_shapes_are_found(name):
+    X, truth = next((X, truth) for shape, X, truth in awkward_shapes() if shape == name)
+    labels = group(standard(X)).labels
+    assert adjusted_rand_index(labels[truth >= 0], truth[truth >= 0]) >= 0.95
+
+
+def test_forced_kmeans_on_moons_is_not_called_natural():
+    verdict = group(make_moons(300, noise=0.05, random_state=42)[0], method="kmeans", k=2).verdict
+    assert verdict.kind != "natural"
+    assert "do not follow" in verdict.evidence[0]
+
+
+def test_customers_always_get_kmeans():
+    found = group(make_moons(300, noise=0.05, random_state=42)[0], customers=True)
+    assert found.method == "kmeans"
+    assert 3 <= found.k <= 7
+
+
+@pytest.mark.parametrize("name", SINGLE_POPULATIONS)
+def test_one_population_has_no_natural_groups(name):
+    rng = np.random.default_rng(0)
+    for size in [(300, 2), (300, 20), (1000, 3)]:
+        assert natural_count(standard(SINGLE_POPULATIONS[name](rng, *size))) == 1
+
+
+def test_an_even_cloud_gets_repeatable_slices_and_a_round_one_in_many_columns_none():
+    rng = np.random.default_rng(0)
+    assert group(rng.uniform(size=(1000, 2))).verdict.kind == "constructed"
+    assert group(rng.normal(size=(200, 10)), k=4).verdict.kind == "unstable"
+
+
+def test_spare_columns_copies_and_gaps_in_the_data_make_no_groups():
+    rng = np.random.default_rng(0)
+    assert natural_count(rng.normal(size=(150, 400))) == 1
+    assert natural_count(rng.normal(size=(100, 2)).repeat(20, axis=0)) == 1
+    holed = rng.normal(size=(600, 3))
+    holed[rng.random(holed.shape) < [0.3, 0.1, 0.9]] = np.nan
+    assert natural_count(holed) == 1
+
+
+def test_indicator_columns_are_no_evidence():
+    rng = np.random.default_rng(0)
+    numbers, indicators = rng.normal(size=(300, 1)), 9 * np.eye(3)[rng.integers(3, size=300)]
+    for evidence in (numbers, numbers[:, :0]):
+        found = find_groups(
+            np.hstack([evidence, indicators]), GroupingOptions(), Evidence(evidence)
+        )
+        assert (found.k, found.verdict.kind) == (3, "constructed")
+
+
+@pytest.mark.parametrize(("k", "columns", "rows"), [(2, 50, 300), (20, 2, 300), (20, 50, 300)])
+def test_round_groups_get_the_right_k(k, columns, rows):
+    X, truth = round_groups(np.random.default_rng(0), k, columns, rows)
+    found = group(standard(X))
+    assert (found.method, found.k, found.verdict.kind) == ("kmeans", k, "natural")
+    assert adjusted_rand_index(found.labels, truth) > 0.99
+
+
+def test_groups_in_two_columns_are_found_among_idle_ones_and_in_new_rows():
+    rng = np.random.default_rng(0)
+    truth = np.arange(1200) % 6
+    X = rng.normal(size=(1200, 20))
+    X[:, :2] += 9 * np.column_stack(np.divmod(truth, 3))
+    X = standard(X)
+    found = group(X[:600])
+    assert (found.k, found.verdict.kind) == (6, "natural")
+    assert adjusted_rand_index(found.rule.assign(X[600:]), truth[600:]) > 0.99
+
+
+def test_a_log_on_a_price_list_tries_few_ks():
+    rng = np.random.default_rng(0)
+    X = rng.integers(12, size=(1500, 2)) + rng.normal(0, 0.02, (1500, 2))
+    updates = []
+    with listening(updates.append):
+        found = group(standard(X), customers=True)
+    assert 3 <= found.k <= 7
+    assert sum(update.text.startswith("Trying") for update in updates) <= 12
+
+
+def test_a_small_group_survives_the_sampling():
+    X = np.random.default_rng(0).normal(size=(60_000, 2))
+    X[:330] = X[:330] / 4 + 9
+    found = group(X)
+    assert np.bincount(found.labels).tolist() == [59_670, 330]
+    assert found.verdict.kind == "natural"
+    assert not found.outliers[:330].any()
+
+
+def test_a_given_range_is_obeyed_with_a_word_on_widening_it():
+    X, _ = round_groups(np.random.default_rng(0), 9, 2, 450)
+    found = group(X, k_range=(2, 5))
+    assert [candidate.k for candidate in found.candidates] == [2, 3, 4, 5]
+    assert "--k-range" in " ".join([*found.verdict.evidence, *map(str, found.decisions)])
+    assert "9 " in found.verdict.evidence[0]
+
+
+def test_the_range_is_capped_on_few_rows():
+    found = group(FIFTEEN[:6])
+    assert [candidate.k for candidate in found.candidates] == [2, 3, 4, 5]
+    assert "only 6 rows" in str(found.decisions[0])
+
+
+def test_a_fixed_k_is_obeyed_and_costed():
+    found = group(BLOBS, k=5).renumbered(np.array([4, 2, 0, 1, 3]))
+    cost = found.cost
+    assert (found.k, cost.preferred_k) == (5, 3)
+    assert found.verdict.kind != "natural"
+    assert cost.silhouettes[0] < cost.silhouettes[1] == pytest.approx(0.848, abs=1e-3)
+    assert cost.stabilities[0] == found.stability.min() < cost.stabilities[1]
+    assert sum(len(parts) - 1 for parts in cost.splits) == 2
+    for parts in cost.splits:
+        assert len(set(BLOB_LABELS[np.isin(found.labels, parts)])) == 1
+    assert "prefers 3" in cost.sentence
+    assert group(BLOBS, k=3).cost is None
+
+
+def test_too_few_segments_name_the_one_that_joins_groups():
+    found = group(BLOBS, k=2)
+    assert (found.cost.merged, found.cost.splits) == ((0,), ())
+
+
+@pytest.mark.parametrize("name", ["online_retail_full.parquet", "CDNOW_master.txt"])
+def test_real_customers_get_stable_segments(data, name):
+    summary = covey.segment(data / "logs" / name).summary
+    assert 3 <= summary["k"] <= 7
+    assert min(segment["stability"] for segment in summary["segments"]) >= 0.75
+    assert min(segment["size"] for segment in summary["segments"]) >= summary["rows"] / 100
