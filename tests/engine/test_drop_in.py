@@ -118,7 +118,7 @@ def test_a_wide_sparse_matrix_is_never_made_dense():
     topics = rng.integers(4, size=20_000)
     columns = (topics[:, None] * 5000 + rng.zipf(1.5, (20_000, 8)) % 5000).ravel()
     words = sparse.csr_array((np.ones(len(columns)), (np.arange(160_000) // 8, columns)))
-    KMeans(2).fit(words[:50])  # Compile first.
+    KMeans(4, max_iter=1).fit(words)  # Compile first.
     tracemalloc.start()
     labels = KMeans(4, random_state=0).fit_predict(words)
     _, peak = tracemalloc.get_traced_memory()

@@ -20,11 +20,11 @@ from covey.clustering.numbering import order_by_size
 
 SAME = 2e-4  # Two inertias this close, relatively, count as one optimum
 _SETTLING = 5  # Iterations with the extra centres in; more gain nothing
-_PATIENCE = 3  # The search ends after coming back to its best optimum this often
+_PATIENCE = 3.5  # The search ends after this many returns to its best optimum
 _WORSE = 0.4  # Landing on a worse optimum says less, and counts as this much of a return
 MOST_TRIES = 60
 _REMEMBERED = 8
-_FEW_CENTRES = 16  # Up to here, a fresh start may find what no local move does
+_FEW_CENTRES = 16  # Up to here, a fresh start or a random swap may find what breathing does not
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,13 @@ def _breathe(seeder: Seeder, best: Optimum, depth: int, pace: Pace) -> Optimum:
     return _settle(seeder.rows, run.centres[keep], pace)
 
 
+def _swap(seeder: Seeder, best: Optimum, pace: Pace) -> Optimum:
+    """Move a random centre. Breathing alone tends to undo its own step."""
+    centres = seeder.extend(best.centres, best.errors, 1)
+    leaving = seeder.rng.integers(len(best.centres))
+    return _settle(seeder.rows, np.delete(centres, leaving, axis=0), pace)
+
+
 def search(
     seeder: Seeder, starts: Iterator[Floats], pace: Pace, most: int = MOST_TRIES
 ) -> list[Optimum]:
@@ -92,7 +99,8 @@ def search(
     for tries in range(most if k > 1 else 0):
         if returns >= _PATIENCE or met[0].inertia == 0:
             break
-        tried = _breathe(seeder, met[0], depth, pace)
+        swap = k <= _FEW_CENTRES and tries % 3 == 1
+        tried = _swap(seeder, met[0], pace) if swap else _breathe(seeder, met[0], depth, pace)
         change = tried.inertia / met[0].inertia - 1
         met = sorted([*met, tried], key=_INERTIA)[:_REMEMBERED]
         if change < -SAME:
