@@ -58,6 +58,11 @@ class _Job:
         if self.parent:
             self.parent.raise_if_failed()
 
+    def take_results(self) -> list[Any]:
+        """Let go of all data, as an invitation may wait long in a busy worker's queue."""
+        results, self.results, self.task = self.results, [], int
+        return results
+
     def work(self) -> None:
         token = _job_in_hand.set(self)
         try:
@@ -139,7 +144,7 @@ def for_each(task: Callable[[int], Result], count: int) -> list[Result]:
     except BaseException as interrupt:
         job.failure = interrupt
     job.raise_if_failed()
-    return job.results
+    return job.take_results()
 
 
 def for_ranges(task: Callable[[int, int], Result], size: int, step: int) -> list[Result]:
