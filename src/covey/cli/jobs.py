@@ -1,5 +1,6 @@
 """What each command does: call the library, show progress, and hand over the result."""
 
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -70,29 +71,38 @@ def demo(customers: int, keep: Path | None, force: bool) -> "Segmentation":
 
 
 def rfm(files: list[str], options: Options, out: Path | None, force: bool) -> None:
-    from covey.report.spreadsheet import write_csv
     from covey.segmentation.measuring import measure_log
     from covey.tables.files import find_paths
 
     with reporting_faults(), showing_progress():
+        if out and out.suffix.lower() in (".xlsx", ".xls", ".gz", ".zip", ".json"):
+            raise FileError(f"covey rfm does not write {out.suffix} files. Use .csv or .parquet.")
         if out:
             check_file(out, find_paths(files), force=force or _is_rfm_table(out))
         customers = measure_log(_source(files), options)
         if out:
             announce(f"Writing {out}")
-            parquet = out.suffix.lower() == ".parquet"
-            write_file(
-                out, customers.rfm.write_parquet if parquet else partial(write_csv, customers.rfm)
-            )
+            write_file(out, partial(_write_table, customers.rfm))
     note(customers.decisions)
     if not out:
         with reporting_faults():
             _print_csv(customers.rfm)
 
 
+def _write_table(rows: "pl.DataFrame", path: Path) -> None:
+    from covey.report.spreadsheet import write_csv
+
+    if path.suffix.lower() == ".parquet":
+        packed = io.BytesIO()  # Polars would report a full disk as a fault in the data.
+        rows.write_parquet(packed)
+        path.write_bytes(packed.getbuffer())
+    else:
+        write_csv(rows, path)
+
+
 def _is_rfm_table(path: Path) -> bool:
     """Whether an earlier `covey rfm` wrote this CSV file, which the next one may then renew."""
-    if not (path.is_file() and os.access(path, os.R_OK)):
+    if not (os.access(path, os.R_OK) and path.is_file()):
         return False
     with path.open("rb") as file:
         return file.readline(99) == b"customer,recency,frequency,monetary\n"

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from covey.errors import FileError
-from covey.report.staging import exchange, flush, staging
+from covey.report.staging import exchange, flush, staging, writing
 
 # The names of the files that Covey wrote, one a line. No other file is ever replaced or removed.
 MANIFEST = "covey-files.txt"
@@ -33,35 +33,37 @@ def check_folder(folder: Path, *, force: bool) -> None:
 
 def check_file(path: Path, inputs: Sequence[Path], *, force: bool) -> None:
     """Refuse to write a single file over an input, or over anything else without `force`."""
-    _protect(inputs, [path])
-    if path.is_dir():
-        raise FileError(f"{path} is a folder. Name a file.")
-    if not force and path.is_file() and path.stat().st_size:
-        raise FileError(f"{path} already exists. Choose another name, or add --force.")
+    with writing(path):
+        _protect(inputs, [path])
+        if path.is_dir():
+            raise FileError(f"{path} is a folder. Name a file.")
+        if not force and path.is_file() and path.stat().st_size:
+            raise FileError(f"{path} already exists. Choose another name, or add --force.")
 
 
 def write_file(path: Path, write: Writer) -> None:
     """Call `write` on a hidden file, then give that file its name."""
-    if path.is_char_device() or path.is_fifo():  # Such as /dev/null, which must stay what it is
-        write(path)
-        return
-    target = path.resolve()
-    with staging(path, target.parent) as stage:
-        write(stage / target.name)
-        flush(stage / target.name)
-        _keep_permissions(target, stage / target.name)
-        (stage / target.name).replace(target)
+    with writing(path):
+        if path.is_char_device() or path.is_fifo():  # Such as /dev/null, which must stay what it is
+            write(path)
+            return
+        target = path.resolve()
+        with staging(path, target.parent) as stage:
+            write(stage / target.name)
+            flush(stage / target.name)
+            _keep_permissions(target, stage / target.name)
+            (stage / target.name).replace(target)
 
 
 def write_folder(folder: Path | None, write: Writer, inputs: Sequence[Path], force: bool) -> Path:
     """Call `write` on a hidden folder, then make that the run. With no `folder`, find a name."""
     if folder is None:
-        with staging(Path(_FRESH_NAME), Path.cwd()) as stage:
+        with writing(Path(_FRESH_NAME)), staging(Path(_FRESH_NAME), Path()) as stage:
             _fill(stage, write)
             return _take_fresh_name(stage)
     check_folder(folder, force=force)
     target = folder.resolve()
-    with staging(folder, target if _is_fixed(target) else target.parent) as stage:
+    with writing(folder), staging(folder, target if _is_fixed(target) else target.parent) as stage:
         _keep_permissions(target, stage)
         _fill(stage, write)
         check_folder(folder, force=force)  # Another run may have finished meanwhile.

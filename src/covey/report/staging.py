@@ -15,6 +15,18 @@ _MARK = ".covey-partial-"
 
 
 @contextmanager
+def writing(target: Path) -> Iterator[None]:
+    """Turns the system's refusals into a message about `target`."""
+    try:
+        yield
+    except OSError as error:
+        raise FileError(
+            f"Could not write {target}: {error.strerror or error}. "
+            "Choose another place with --out or, if the disk is full, free some space."
+        ) from error
+
+
+@contextmanager
 def staging(target: Path, within: Path) -> Iterator[Path]:
     """A hidden folder in `within`, for building `target`. It is gone afterwards, come what may."""
     stage = within / f".{target.name[:40]}{_MARK}{os.getpid()}-{secrets.token_hex(4)}"
@@ -23,11 +35,6 @@ def staging(target: Path, within: Path) -> Iterator[Path]:
         _sweep(within)
         stage.mkdir()
         yield stage
-    except OSError as error:
-        raise FileError(
-            f"Could not write {target}: {error.strerror or error}. "
-            "Free some space, or choose another place with --out."
-        ) from error
     finally:
         shutil.rmtree(stage, ignore_errors=True)
 
