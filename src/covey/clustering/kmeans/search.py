@@ -24,6 +24,7 @@ _PATIENCE = 3.5  # The search ends after this many returns to its best optimum
 _WORSE = 0.4  # Landing on a worse optimum says less, and counts as this much of a return
 MOST_TRIES = 60
 _REMEMBERED = 8
+_MANY_NUMBERS = 50_000  # Centres this large, as for text, are too costly to remember so often
 _FEW_CENTRES = 16  # Up to here, a fresh start or a random swap may find what breathing does not
 
 
@@ -95,6 +96,7 @@ def search(
     if 1 < k <= _FEW_CENTRES and most > 10:
         met += [_settle(seeder.rows, next(starts), pace) for _ in range(2)]
     met.sort(key=_INERTIA)
+    remembered = _REMEMBERED if met[0].centres.size < _MANY_NUMBERS else 2
     depth, returns = min(k, max(3, k // 6)), 0.0
     for tries in range(most if k > 1 else 0):
         if returns >= _PATIENCE or met[0].inertia == 0:
@@ -102,7 +104,7 @@ def search(
         swap = k <= _FEW_CENTRES and tries % 3 == 1
         tried = _swap(seeder, met[0], pace) if swap else _breathe(seeder, met[0], depth, pace)
         change = tried.inertia / met[0].inertia - 1
-        met = sorted([*met, tried], key=_INERTIA)[:_REMEMBERED]
+        met = sorted([*met, tried], key=_INERTIA)[:remembered]
         if change < -SAME:
             returns = 0
         else:
