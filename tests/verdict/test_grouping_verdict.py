@@ -135,6 +135,12 @@ def test_groups_in_two_columns_are_found_among_idle_ones_and_in_new_rows():
     assert adjusted_rand_index(found.rule.assign(X[600:]), truth[600:]) > 0.99
 
 
+def test_a_row_of_groups_survives_standardising():
+    X = np.random.default_rng(0).normal(size=(500, 2))
+    X[:, 0] += 9 * (np.arange(500) % 10)
+    assert natural_count(standard(X)) == 10
+
+
 def test_a_log_on_a_price_list_tries_few_ks():
     rng = np.random.default_rng(0)
     X = rng.integers(12, size=(1500, 2)) + rng.normal(0, 0.02, (1500, 2))

@@ -67,9 +67,9 @@ def find_structure(evidence: Evidence, options: GroupingOptions) -> Structure | 
     if rows < len(evidence.values):  # Leave room for a small group's bad luck in the draw.
         smallest -= int(2.5 * np.sqrt(smallest))
     whole = _survey(sample, smallest, options)
-    # Standardising shrinks just the columns that have groups, so a few idle ones can hide them.
+    # Standardising shrinks just the columns that have groups, so idle ones can hide them.
     gapped = gapped_columns(sample.points)
-    if gapped.any() and np.count_nonzero(~gapped) >= 2:
+    if gapped.any() and not gapped.all():
         part = _survey(replace(sample, points=sample.points[:, gapped]), smallest, options)
         finer = part.count > whole.count and _refines(whole.graph, part.labels, whole.labels)
         if part.compact and finer:

@@ -27,7 +27,7 @@ def judge(task: Task, labels: Ints, stability: Floats) -> Verdict:
     if not stable:
         sentence = f"Another sample would give other groups: {_shaky(stability)}."
         return Verdict("unstable", sentence, evidence)
-    return Verdict("constructed", _constructed(k, natural), evidence)
+    return Verdict("constructed", _constructed(task, k), evidence)
 
 
 def _shaky(stability: Floats) -> str:
@@ -37,10 +37,14 @@ def _shaky(stability: Floats) -> str:
     return f"{count} of the {k} segments {'is' if count == 1 else 'are'} not repeatable"
 
 
-def _constructed(k: int, natural: int | None) -> str:
+def _constructed(task: Task, k: int) -> str:
+    natural = task.natural_k
     if k == 1:
         found = f"{natural} natural groups" if natural else "no natural groups"
         return f"The data shows {found}, and this run makes a single segment of it."
+    # A log's valleys are mostly the calendar's, such as a closed fortnight: evidence, not news.
+    if natural and task.options.customers:
+        return f"The {k} segments are repeatable slices of the customers, not natural groups."
     if natural:
         return (
             f"The {k} segments are repeatable slices, but their borders are not those of the "
