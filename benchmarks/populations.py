@@ -22,6 +22,7 @@ def _rfm(rng, rows, columns):
 SINGLE_POPULATIONS = {
     "uniform": lambda rng, n, d: rng.uniform(size=(n, d)),
     "correlated": _linked,
+    "nearly collinear": lambda rng, n, d: rng.normal(size=(n, 1)) + rng.normal(0, 0.05, (n, d)),
     "skewed": lambda rng, n, d: np.exp(_linked(rng, n, d)),
     "heavy-tailed": lambda rng, n, d: _linked(rng, n, d) / np.sqrt(rng.chisquare(3, (n, 1))),
     "counts": lambda rng, n, d: rng.poisson(rng.uniform(0.3, 5, d) * rng.gamma(2, 0.5, (n, 1))),

@@ -91,6 +91,12 @@ def test_one_population_has_no_natural_groups(name):
         assert natural_count(standard(SINGLE_POPULATIONS[name](rng, *size))) == 1
 
 
+def test_many_rooted_counts_of_one_habit_make_no_groups():
+    rng = np.random.default_rng(0)
+    for _ in range(3):
+        assert natural_count(standard(np.sqrt(SINGLE_POPULATIONS["RFM-like"](rng, 1000, 20)))) == 1
+
+
 def test_an_even_cloud_gets_repeatable_slices_and_a_round_one_in_many_columns_none():
     rng = np.random.default_rng(0)
     assert group(rng.uniform(size=(1000, 2))).verdict.kind == "constructed"

@@ -15,13 +15,14 @@ from covey.clustering.neighbours import nearest_neighbours
 from covey.kernels.flood import join_in_order
 
 SCALES = (5, 10, 20, 40)  # Few neighbours see narrow gaps; many see shallow valleys.
-DEGREE = 10  # The edges from each row
+DEGREE = 13  # The edges from each row. With fewer, chance alone breaks a long, thin group.
 
 # A valley counts once its depth in log density, less the slack, exceeds the deepest of the
 # chance valleys among rows/scale independent places. Both figures were set by simulation.
 _SLACK = 0.2
 _CHANCE = 0.7
 _BESIDE_ISLANDS = 1.5
+_MOST_DIMENSIONS = 5  # With more, a slight change of spread would pass for a deep valley.
 _FEWEST_ROWS = 8  # In a peak
 
 
@@ -151,9 +152,16 @@ def spanning_edges(edges: Ints, count: int) -> Ints:
 
 
 def _inverse_dimensions(graph: Graph, scale: int) -> Floats:
-    """Levina and Bickel's estimate, around each row, of one over the data's own dimension."""
-    logs = graph.log_distances[:, : max(scale, DEGREE)]
-    return logs[:, -1] - logs[:, :-1].mean(axis=1)
+    """Around each row, one over the data's own dimension, from how its neighbours recede.
+
+    A blurred line fills space close up, but a valley in it is crossed further out. So of Levina
+    and Bickel's estimate and one from more distant neighbours, the lower dimension holds.
+    """
+    near = graph.log_distances[:, : max(scale, SCALES[1])]
+    far = graph.log_distances[:, : 2 * near.shape[1]]
+    close_up = near[:, -1] - near[:, :-1].sum(axis=1) / max(near.shape[1] - 1, 1)
+    further_out = (far[:, -1] - far[:, far.shape[1] // 2 - 1]) / np.log(2)
+    return np.maximum(max(close_up, further_out, key=np.median), 1 / _MOST_DIMENSIONS)
 
 
 def _join(edges: Ints, totals: Floats) -> tuple[Ints, Ints, Floats]:
