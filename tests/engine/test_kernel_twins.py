@@ -10,6 +10,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import sparse
+from scipy.spatial.distance import cdist
 
 import covey
 from covey.clustering.kmeans.dense import DenseRows
@@ -84,6 +85,18 @@ def test_lloyd_on_rows_rounded_to_int16(rows, columns, k):
     out_of_reach = np.vstack([X[: k - 1], X[:1] + 50])
     (run := dense.start(out_of_reach)).label()
     naive.assert_nearest(X, out_of_reach, run.labels)
+
+
+@pytest.mark.parametrize(("rows", "columns", "k"), [(60_001, 2, 150), (20_003, 33, 64)])
+def test_every_iteration_is_exact_while_a_few_centres_outrun_the_rest(rows, columns, k):
+    dense = DenseRows(X := naive.overlapping(rows, columns, k))
+    dense.expect_many_passes(k)
+    run = dense.start(X[:k])
+    assert len(run.members.reach)
+    for _ in range(40):
+        centres = run.centres.copy()
+        run.advance(1, 0.0, 1.0)
+        assert np.array_equal(run.labels, cdist(X, centres).argmin(axis=1))
 
 
 @given(SEEDS, ROWS, COLUMNS, CENTRES, st.sampled_from([np.float32, np.float64]))

@@ -1,56 +1,25 @@
 """Lloyd's assignment: give each row its nearest centre, exactly, with as little work as can be.
 
-A row's lead is how much nearer its centre is than the next. While the centres have drifted less
-than that, the row is skipped (Hamerly's bound, in one number). The rest are screened in tiles,
-and only the close calls are settled in float64. Only rows that move touch the sums.
+Rows whose labels have expired are screened in tiles, and only the close calls are settled in
+float64. Only rows that move touch the sums.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
+from covey.arrays import Floats
 from covey.kernels.centres import HAS_EMPTY, MASS, MEMBERS, TRAFFIC, Clusters, move_centres
+from covey.kernels.expiry import SLACK, Members, queue_expired
 from covey.kernels.host import LANES32
 from covey.kernels.jit import flag, index, inline, integer, kernel
-from covey.kernels.lanes import (
-    if_less,
-    less_bits,
-    load,
-    lowest_bit,
-    maximum,
-    minimum,
-    splat,
-    sqrt,
-    store,
-)
+from covey.kernels.lanes import less_bits, load, lowest_bit, splat, store
+from covey.kernels.ranking import CUTOFF, FARTHEST, LABEL, LEAD, rank_scores
 from covey.kernels.rows import exact_square, weight_of
-from covey.kernels.screen import (
-    LONGEST,
-    MARGIN,
-    QUEUE,
-    TILE,
-    Panels,
-    Scratch,
-    View,
-    fill_panels,
-    float_error,
-    score_tile,
-)
+from covey.kernels.screen import QUEUE, TILE, Panels, Scratch, View, fill_panels, score_tile
 from covey.kernels.words import as_floats, as_integers, pick, scatter
 
 f32 = np.float32
-
-RUN = 64  # Rows whose expiries are checked at once, as the bits of one integer
-_UNDERFLOW = 1e-30  # More than float32 can lose near zero
-_ROUND_DOWN = 1 - 2.0**-21  # So that storing an expiry as float32 never delays it
-
-
-class Members(NamedTuple):
-    """The state of one Lloyd run that is kept per row, padded to a multiple of RUN."""
-
-    labels: Ints  # (n,) int32
-    expiry: Floats  # (n,) float32: the drift of its cluster at which the row needs a new look
 
 
 class Sweep(NamedTuple):
@@ -64,79 +33,19 @@ class Sweep(NamedTuple):
 
 
 @inline
-def _queue_expired(members: Members, drift: Floats, rows: Ints, start: int, stop: int) -> int:
-    count = 0
-    for first in range(start, stop, RUN):
-        valid = 0
-        for lane in range(0, RUN, LANES32):
-            drifts = pick(drift, members.labels, first + lane)
-            valid |= less_bits(drifts, load(members.expiry, first + lane)) << lane
-        expired = ~valid if stop - first >= RUN else ~valid & ((1 << (stop - first)) - 1)
-        while expired:
-            rows[index(count)] = first + lowest_bit(expired)
-            expired &= expired - 1
-            count += 1
-    for spare in range(TILE):  # Fill the last tile with repeats.
-        rows[index(count + spare)] = rows[index(max(count - 1, 0))]
-    return count
-
-
-@inline
-def _keep_best_two(ranked: Any, score: Any, number: Any) -> Any:
-    label, best, second = ranked
-    label = if_less(score, best, number, label)
-    return label, minimum(best, score), minimum(second, maximum(best, score))
-
-
-@inline
-def _float_doubt(view: View, panels: Panels, norm: Any) -> Any:
-    """A squared distance `s` is off by less than `doubt + spread * s`.
-
-    `|c|` is at most the longest centre, and also at most `|x|` plus the distance, which is the
-    tighter bound where some centre is far.
-    """
-    error, reach = splat(float_error(view)), sqrt(norm) + splat(f32(panels.limits[LONGEST]))
-    by_longest, by_distance = reach * reach, norm * splat(f32(8))
-    spread = if_less(by_longest, by_distance, splat(f32(2.0**-21)), error * splat(f32(4)))
-    return minimum(by_longest, by_distance) * error + splat(f32(_UNDERFLOW)), spread
-
-
-@inline
-def _store_ranks(view: View, panels: Panels, scratch: Scratch, ranked: Any, lane: int) -> None:
-    """Turn the best two scores into a lead that holds despite all rounding."""
-    label, best, second = ranked
-    zero, one, norm = splat(f32(0)), splat(f32(1)), load(scratch.norms, lane)
-    doubt, spread = _float_doubt(view, panels, norm)
-    margins = splat(f32(2 * panels.limits[MARGIN]))
-    upper = sqrt((norm + best + best + doubt) * (one + spread)) + margins
-    lower = sqrt(maximum(zero, (norm + second + second - doubt) * (one - spread)))
-    limit = (upper * upper * (one + spread + spread) + doubt - norm) * splat(f32(0.5))
-    store(scratch.ranks, lane, label)
-    store(scratch.ranks, TILE + lane, (lower - upper) * splat(f32(view.unit / view.scale)))
-    store(scratch.ranks, 2 * TILE + lane, limit)
-
-
-@inline
-def _rank_scores(view: View, panels: Panels, scratch: Scratch, k: int) -> None:
-    number, far = splat(f32(0)), splat(f32(np.inf))
-    low = high = (number, far, far)
-    for c in range(k):
-        low = _keep_best_two(low, load(scratch.scores, c * TILE), number)
-        high = _keep_best_two(high, load(scratch.scores, c * TILE + LANES32), number)
-        number += splat(f32(1))
-    _store_ranks(view, panels, scratch, low, integer(0))
-    _store_ranks(view, panels, scratch, high, integer(LANES32))
-
-
-@inline
-def _record(members: Members, drift: Floats, scratch: Scratch, first: int, job: Sweep) -> int:
+def _record(members: Members, clusters: Clusters, scratch: Scratch, first: int, job: Sweep) -> int:
     """Record the tile as screened. Returns a bit for each row that needs nothing more."""
     done, rows = 0, scratch.rows
     for lane in range(0, TILE, LANES32):
-        label, lead = load(scratch.ranks, lane), load(scratch.ranks, TILE + lane)
+        label = load(scratch.ranks, LABEL * TILE + lane)
+        lead = load(scratch.ranks, LEAD * TILE + lane)
         store(scratch.labels, lane, as_integers(label))
-        expiry = (pick(drift, scratch.labels, lane) + lead) * splat(f32(_ROUND_DOWN))
+        expiry = (pick(clusters.drift, scratch.labels, lane) + lead) * splat(f32(1 - SLACK))
         scatter(members.expiry, rows, first + lane, expiry)
+        if len(members.reach):
+            reach = load(scratch.ranks, FARTHEST * TILE + lane)
+            reach = reach - pick(clusters.travel, scratch.labels, lane)
+            scatter(members.reach, rows, first + lane, reach)
         sure = less_bits(splat(f32(0)), lead)
         if not job.fresh:
             step = label - as_floats(pick(members.labels, rows, first + lane))
@@ -152,7 +61,7 @@ def _settle(view: View, centres: Floats, scratch: Scratch, lane: int, i: int) ->
     """The nearest in float64 of the centres that the screen cannot rule out; the first on a tie."""
     label, least = -1, np.inf
     for c in range(len(centres)):
-        if not scratch.scores[c, lane] > scratch.ranks[2, lane]:
+        if not scratch.scores[c, lane] > scratch.ranks[CUTOFF, lane]:
             square = exact_square(view, i, centres, c)
             if square < least:
                 label, least = c, square
@@ -176,7 +85,7 @@ def _place(
     """Settle one row of the tile, and tally its move. Returns False if it is not finite."""
     first, lane = at
     i, label = scratch.rows[index(first + lane)], integer(scratch.labels[index(lane)])
-    if not scratch.ranks[1, index(lane)] > 0:
+    if not scratch.ranks[LEAD, index(lane)] > 0:
         label = _settle(view, clusters.centres, scratch, lane, i)
         if label < 0:
             return False
@@ -197,11 +106,11 @@ def _assign(
     """Assign the job's rows. Returns False on meeting a row that is not finite."""
     for start in range(job.start, job.stop, QUEUE):
         stop = min(start + QUEUE, job.stop)
-        count = _queue_expired(members, clusters.drift, scratch.rows, start, stop)
+        count = queue_expired(members, clusters.drift, scratch.rows, start, stop)
         for first in range(0, count, TILE):
             score_tile(view, panels, scratch, first)
-            _rank_scores(view, panels, scratch, len(clusters.centres))
-            done = _record(members, clusters.drift, scratch, first, job)
+            rank_scores(view, panels, scratch, len(clusters.centres))
+            done = _record(members, clusters, scratch, first, job)
             unplaced = ~done & ((1 << min(TILE, count - first)) - 1)
             while unplaced:
                 if not _place(view, clusters, members, scratch, job, (first, lowest_bit(unplaced))):

@@ -24,6 +24,7 @@ class Clusters(NamedTuple):
     changes: Floats  # (blocks, k or more, d + EXTRAS), each block's unmerged part of the tallies
     drift: Floats  # (k,), the most that the lead of a cluster's rows can have shrunk, in all
     shifts: Floats  # (k,), how far each centre last moved
+    travel: Floats  # (k,), the sum of its shifts
     origin: Floats  # (d,)
     unit: float
     single: bool  # Centres are rounded to float32, as the data is
@@ -54,6 +55,7 @@ def _add_drift(clusters: Clusters) -> None:
         largest = max(largest, shift)
     for c in range(len(clusters.shifts)):
         own = clusters.shifts[c]
+        clusters.travel[c] += own
         clusters.drift[c] += own + (second if own == largest else largest)
 
 

@@ -61,7 +61,7 @@ class Scratch(NamedTuple):
     tile: Any  # (words + LANES32, TILE)
     norms: Floats  # (TILE,), each row's squared length
     scores: Floats  # (k padded, TILE)
-    ranks: Floats  # (3, TILE): nearest centre, lead over the next, and score to recheck up to
+    ranks: Floats  # (RANKS, TILE): see `ranking`
     labels: Ints  # (TILE,) int32, the nearest centre again
 
 

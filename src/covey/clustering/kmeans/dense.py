@@ -9,17 +9,19 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.clustering.kmeans.rows import UNWEIGHTED, LocalRows, LocalRun, NotFiniteError
 from covey.clustering.kmeans.screens import new_panels, scratch_for
-from covey.kernels.assignment import RUN, Members, Sweep, sweep
+from covey.kernels.assignment import Sweep, sweep
+from covey.kernels.expiry import RUN, Members, reprieve
 from covey.kernels.host import PAIR_PRODUCT
 from covey.kernels.pool import for_each, for_ranges
 from covey.kernels.rows import fill_errors, round_rows, survey
-from covey.kernels.screen import View, fill_panels
+from covey.kernels.screen import PANEL, View, fill_panels
 from covey.kernels.seeding import Trials, try_candidates
 
 # Work is counted in rough processor cycles.
 _BLOCK_WORK = 1_000_000  # Less than this does not repay a thread's wake-up
 _CALL_WORK = 100_000_000  # More than this in one kernel call would delay Ctrl-C
 _MOST_BLOCKS = 64
+_MANY_CENTRES = 48  # From here on, a few fast centres are worth checking apart
 
 _NO_ERRORS = np.empty(0)
 _ONLY_ASSIGN = (0, 0.0, 1.0)
@@ -119,7 +121,9 @@ class DenseRun(LocalRun):
         super().__init__(rows, centres, blocks=-(-rows.count // self.block))
         self.view = rows.view
         padded = rows.count + RUN
-        self.members = Members(np.zeros(padded, np.int32), np.zeros(padded, np.float32))
+        reprieves = len(centres) >= _MANY_CENTRES and self.block < rows.count
+        reach = np.zeros(padded if reprieves else 0, np.float32)
+        self.members = Members(np.zeros(padded, np.int32), np.zeros(padded, np.float32), reach)
         self.labels = self.members.labels[: rows.count]
         self.panels = new_panels(self.view, len(centres))
         self.fresh = True
@@ -140,10 +144,28 @@ class DenseRun(LocalRun):
             fill_panels(self.view, self.centres, self.panels)
         outcomes = for_each(sweep_block, blocks)
         self.fresh = False
+        self.clusters.shifts[:] = 0  # The expiries now allow for them.
         return outcomes[0]
 
     def assign(self) -> None:
+        if len(self.members.reach) and not self.fresh:
+            self._reprieve()
         self._sweep(True, _ONLY_ASSIGN)
+
+    def _reprieve(self) -> None:
+        """Where a few centres moved far more than the rest, first check the rows against those."""
+        shifts = self.clusters.shifts
+        order, few = np.argsort(-shifts, kind="stable"), PANEL * (1 + len(shifts) // 48)
+        largest, usual = float(shifts[order[0]]), float(shifts[order[few]])
+        if usual < 0.6 * largest:
+            fastest = new_panels(self.view, few)
+            fill_panels(self.view, self.centres[order[:few]], fastest)
+            state = self.view, fastest, self.clusters, self.members
+            for_ranges(
+                lambda *span: reprieve(*state, scratch_for(fastest), span, largest - usual),
+                self.rows.count,
+                self.block,
+            )
 
     def advance(self, iterations: int, tolerance: float, stride: float) -> tuple[int, float]:
         if len(self.clusters.changes) > 1:

@@ -126,6 +126,7 @@ class Run(ABC):
             changes=np.zeros((blocks, k + (4 if blocks > 1 else 0), width)),
             drift=np.zeros(k),
             shifts=np.zeros(k),
+            travel=np.zeros(k),
             origin=rows.origin,
             unit=rows.unit,
             single=rows.single,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import aligned_zeros
+from covey.kernels.ranking import RANKS
 from covey.kernels.screen import PANEL, QUEUE, TILE, Panels, Scratch, View
 
 
@@ -34,6 +35,6 @@ def _scratch(thread: int, shape: tuple[int, ...], word: Any) -> Scratch:
         tile=aligned_zeros((shape[1] + TILE, TILE), word),
         norms=aligned_zeros((TILE,), np.float32),
         scores=aligned_zeros((shape[0] * PANEL, TILE), np.float32),
-        ranks=aligned_zeros((3, TILE), np.float32),
+        ranks=aligned_zeros((RANKS, TILE), np.float32),
         labels=aligned_zeros((TILE,), np.int32),
     )

@@ -1,0 +1,95 @@
+"""Which rows need a new look after the centres have moved.
+
+A row's lead is how much nearer its centre is than the next. While the centres have drifted less
+than that, its label stands (Hamerly's bound, in one number).
+"""
+
+from typing import NamedTuple
+
+from covey.arrays import Floats, Ints
+from covey.kernels.centres import Clusters
+from covey.kernels.host import LANES32
+from covey.kernels.jit import index, inline, kernel
+from covey.kernels.lanes import less_bits, load, lowest_bit
+from covey.kernels.ranking import NEAREST, rank_scores
+from covey.kernels.screen import QUEUE, TILE, Panels, Scratch, View, score_tile
+from covey.kernels.words import pick
+
+RUN = 64  # Rows whose expiries are checked at once, as the bits of one integer
+SLACK = 2.0**-21  # More than storing a bound as float32 can move it, relatively
+
+
+class Members(NamedTuple):
+    """The state of one Lloyd run that is kept per row, padded to a multiple of RUN."""
+
+    labels: Ints  # (n,) int32
+    expiry: Floats  # (n,) float32: the drift of its cluster at which the row needs a new look
+    reach: Floats  # (n,) float32, or empty: its distance at most, less its centre's travel by then
+
+
+@inline
+def _fill_last_tile(rows: Ints, count: int) -> None:
+    for spare in range(TILE):
+        rows[index(count + spare)] = rows[index(max(count - 1, 0))]
+
+
+@inline
+def queue_expired(members: Members, drift: Floats, rows: Ints, start: int, stop: int) -> int:
+    """List the expired rows of a range in `rows`, and count them."""
+    count = 0
+    for first in range(start, stop, RUN):
+        valid = 0
+        for lane in range(0, RUN, LANES32):
+            drifts = pick(drift, members.labels, first + lane)
+            valid |= less_bits(drifts, load(members.expiry, first + lane)) << lane
+        expired = ~valid if stop - first >= RUN else ~valid & ((1 << (stop - first)) - 1)
+        while expired:
+            rows[index(count)] = first + lowest_bit(expired)
+            expired &= expired - 1
+            count += 1
+    _fill_last_tile(rows, count)
+    return count
+
+
+@inline
+def _queue_hopeful(members: Members, drift: Floats, rows: Ints, count: int, excused: float) -> int:
+    """Keep the queued rows that would not have expired with `excused` less drift."""
+    kept = 0
+    for place in range(count):
+        i = index(rows[place])
+        if members.expiry[i] + excused > drift[index(members.labels[i])]:
+            rows[index(kept)] = i
+            kept += 1
+    _fill_last_tile(rows, kept)
+    return kept
+
+
+@kernel
+def reprieve(
+    view: View,
+    fastest: Panels,
+    clusters: Clusters,
+    members: Members,
+    scratch: Scratch,
+    span: tuple[int, int],
+    excused: float,
+) -> None:
+    """Renew the rows that expired only on account of a few fast centres, which are far from them.
+
+    `excused` is how much less the last move would have added to the drift without those centres.
+    Call this once after a move, before the rows are assigned.
+    """
+    for start in range(span[0], span[1], QUEUE):
+        stop = min(start + QUEUE, span[1])
+        count = queue_expired(members, clusters.drift, scratch.rows, start, stop)
+        count = _queue_hopeful(members, clusters.drift, scratch.rows, count, excused)
+        for first in range(0, count, TILE):
+            score_tile(view, fastest, scratch, first)
+            rank_scores(view, fastest, scratch, len(fastest.half_norms))
+            for lane in range(min(TILE, count - first)):
+                i = index(scratch.rows[index(first + lane)])
+                c = index(members.labels[i])
+                own = members.reach[i] + clusters.travel[c] * (1 + SLACK)
+                by_fastest = clusters.drift[c] + scratch.ranks[NEAREST, lane] - own * (1 + SLACK)
+                if by_fastest > clusters.drift[c]:
+                    members.expiry[i] = min(members.expiry[i] + excused, by_fastest) * (1 - SLACK)
