@@ -12,7 +12,7 @@ import covey
 from benchmarks.harness import Row, timed
 from benchmarks.mixtures import against, overlapping
 from covey.clustering.kmeans.dense import DenseRows
-from covey.distributed.kmeans import partition_sums
+from covey.clustering.kmeans.parts import partition_sums
 
 _ROWS, _COLUMNS, _K, _PARTITIONS = 2_000_000, 10, 8, 8
 

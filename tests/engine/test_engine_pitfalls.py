@@ -62,6 +62,50 @@ def test_every_seed_finds_a_grid_of_blobs(seed):
     assert covey.KMeans(25, random_state=seed).fit(X).inertia_ < best * 1.001
 
 
+def grid_of_blobs():
+    return make_blobs(3000, centers=8.0 * np.indices((5, 5)).reshape(2, -1).T, random_state=0)[0]
+
+
+@pytest.mark.parametrize("distance", [3e3, 1e5, 1e12])
+@pytest.mark.parametrize("seed", range(3))
+def test_distant_groups_share_the_centres_fairly(distance, seed):
+    X = grid_of_blobs()
+    best, both = 2 * covey.KMeans(25, random_state=0).fit(X).inertia_, np.vstack([X, X + distance])
+    assert covey.KMeans(50, random_state=seed).fit(both).inertia_ < best * 1.001
+    assert covey.KMeans(50, n_init=3, random_state=seed).fit(both).inertia_ < best * 1.5
+
+
+@pytest.mark.parametrize("row", [0, 7])
+@pytest.mark.parametrize("far", [1e17, 9.97e36])
+def test_a_fill_value_takes_one_centre_and_spoils_nothing(row, far):
+    X = grid_of_blobs()
+    best = covey.KMeans(25, random_state=0).fit(np.delete(X, row, axis=0)).inertia_
+    X[row] = far
+    assert covey.KMeans(26, random_state=0).fit(X).inertia_ == pytest.approx(best, rel=1e-3)
+    model = covey.KMeans(3, init=X[10:13], tol=0).fit(X)
+    assert np.array_equal(model.cluster_centers_[model.labels_[row]], X[row])
+
+
+@pytest.mark.parametrize("far", [1e170, 1e300, np.inf])
+def test_a_centre_can_be_put_out_of_play(far):
+    model = covey.KMeans(5, random_state=0).fit(X := grid_of_blobs())
+    expected = 1 + naive.squared_distances(X, model.cluster_centers_[1:]).argmin(axis=1)
+    model.cluster_centers_[0] = far
+    assert np.array_equal(model.predict(X), expected)
+
+
+def test_repeated_rows_are_counted_not_sampled():
+    kinds = np.random.default_rng(0).integers(60, size=30_000)
+    rest = np.sort(np.bincount(kinds))[:-9]  # The nine commonest kinds get a centre each.
+    best = rest.sum() - (rest**2).sum() / rest.sum()
+    assert covey.KMeans(10, random_state=0).fit(np.eye(60)[kinds]).inertia_ < best * 1.001
+
+
+def test_float32_near_its_last_bit_comes_to_rest():
+    X = (np.random.default_rng(0).normal(size=(20_000, 2)) * 0.001 + [40.7, -74]).astype("f4")
+    assert covey.KMeans(20, random_state=0).fit(X).n_iter_ < 100
+
+
 def test_shuffled_rows_get_the_same_numbers():
     X, _ = make_blobs([50, 50, 50, 80], random_state=1, cluster_std=0.3)
     order = np.random.default_rng(0).permutation(len(X))
@@ -104,17 +148,21 @@ def test_extra_memory_stays_under_a_float32_copy_and_a_few_numbers_a_row(columns
     assert peak < X.size * 4 + len(X) * 8 * 8
 
 
-def test_a_mapped_array_is_never_copied(tmp_path):
-    np.save(tmp_path / "rows.npy", X := naive.overlapping(300_000, 64, 16).astype(np.float32))
+@pytest.mark.parametrize(("dtype", "order"), [("f4", "C"), ("f4", "F"), ("i2", "C")])
+def test_a_mapped_array_is_never_copied(tmp_path, dtype, order):
+    X = (naive.overlapping(600_000, 64, 16) * 100).astype(dtype, order)
+    np.save(tmp_path / "rows.npy", X)
     expected = covey.KMeans(16, init=X[:16], max_iter=5).fit(X)
     mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
     model = covey.KMeans(16, init=X[:16], max_iter=5).fit(mapped)
     assert np.array_equal(model.labels_, expected.labels_)
+    covey.KMeans(16, n_init=1, max_iter=1).fit(mapped[:20_000])  # Compile first.
+    covey.set_threads(2)  # Each thread holds one part.
     tracemalloc.start()
-    covey.KMeans(16, random_state=0).fit(mapped)
+    covey.KMeans(16, n_init=1, max_iter=5, random_state=0).fit(mapped)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < X.nbytes / 4
+    assert peak < X.size * 4 / 4
 
 
 def test_a_sampled_silhouette_keeps_a_cluster_of_five():

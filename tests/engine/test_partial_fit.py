@@ -47,10 +47,31 @@ def test_labels_and_inertia_describe_the_last_batch():
 def test_it_goes_on_from_a_fit_and_survives_pickling():
     X = naive.overlapping(20_000, 3, 4)
     model = streamed(KMeans(4, random_state=0).fit(X[:5000]), X[5000:10_000])
-    copy = pickle.loads(pickle.dumps(model))
-    centres = streamed(model, X[10_000:]).cluster_centers_
-    assert np.array_equal(streamed(copy, X[10_000:]).cluster_centers_, centres)
+    model = streamed(pickle.loads(pickle.dumps(model)), X[10_000:])
     assert -model.score(X) < KMeans(4, random_state=0).fit(X).inertia_ * 1.01
+
+
+def test_a_pickle_holds_none_of_the_rows():
+    X = naive.overlapping(3000, 3, 4)
+    stored = pickle.dumps(streamed(KMeans(4, random_state=0), X))
+    assert not any(row.tobytes() in stored for row in X)
+
+
+def test_edited_centres_are_followed():
+    X = naive.overlapping(3000, 3, 4)
+    model = KMeans(4, random_state=0).partial_fit(X[:2900])
+    edited = model.cluster_centers_ = model.cluster_centers_[::-1]
+    np.testing.assert_allclose(model.partial_fit(X[2900:]).cluster_centers_, edited, atol=0.1)
+    with pytest.raises(ValueError, match="n_clusters=5"):
+        model.set_params(n_clusters=5).partial_fit(X)
+
+
+def test_a_refused_refit_leaves_no_mismatch_for_the_kernels():
+    model, wide = KMeans(3).fit(naive.pair()), sparse.eye_array(50, 9000, format="csr")
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(wide * np.nan)
+    with pytest.raises(ValueError, match="do not fit"):
+        model.partial_fit(wide)
 
 
 def test_a_bad_batch_is_refused_and_forgotten():

@@ -29,12 +29,6 @@ def output_of(script, **environment):
     return output.strip()
 
 
-@pytest.fixture(autouse=True)
-def every_core_afterwards():
-    yield
-    covey.set_threads(None)
-
-
 @pytest.mark.parametrize("shape", [(300_000, 3, 8), (40_000, 40, 20), (3000, 5, 7)])
 @pytest.mark.parametrize("n_init", ["auto", 3])
 def test_the_same_bits_on_any_number_of_threads(shape, n_init):

@@ -1,12 +1,14 @@
 """Rows against fixed centres: the nearest one, and the distance to each."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from covey.arrays import Floats, Ints
-from covey.clustering.kmeans.local import as_floats, local_rows
-from covey.clustering.kmeans.rows import UNWEIGHTED, LocalRun, NotFiniteError
+from covey.clustering.kmeans.local import local_rows, needs_converting
+from covey.clustering.kmeans.parts import ConvertedRows
+from covey.clustering.kmeans.rows import UNWEIGHTED, LocalRows, LocalRun, NotFiniteError
 from covey.clustering.kmeans.sparse import SparseRows
 from covey.kernels.distances import BAND, fill_distances, tile_points
 from covey.kernels.pool import for_ranges
@@ -24,13 +26,23 @@ def _labelled(X: Any, centres: Floats, weights: Floats = UNWEIGHTED) -> LocalRun
 
 def nearest_centres(X: Any, centres: Floats) -> Ints:
     """The number of each row's nearest centre in float64, the lowest on a tie."""
+    if needs_converting(X):
+        parts = ConvertedRows(X, UNWEIGHTED).map(lambda part, _: nearest_centres(part.X, centres))
+        return np.concatenate(parts)
     return _labelled(X, centres).labels if X.shape[0] else np.empty(0, np.int32)
 
 
 def labels_and_inertia(X: Any, centres: Floats, weights: Floats) -> tuple[Ints, float]:
     """The rows' nearest centres, and the weighted sum of squared distances to them."""
+    if needs_converting(X):
+        parts = ConvertedRows(X, weights).map(partial(_part_labels_and_inertia, centres))
+        return np.concatenate([labels for labels, _ in parts]), sum(each for _, each in parts)
     run = _labelled(X, centres, weights)
     return run.labels, run.inertia() / run.rows.unit / run.rows.unit
+
+
+def _part_labels_and_inertia(centres: Floats, part: LocalRows, _: int) -> tuple[Ints, float]:
+    return labels_and_inertia(part.X, centres, part.weights)
 
 
 def distances_to(X: Any, centres: Floats) -> Floats:
@@ -38,7 +50,7 @@ def distances_to(X: Any, centres: Floats) -> Floats:
     dtype = np.float32 if X.dtype == centres.dtype == np.float32 else np.float64
     out: Any = np.empty((X.shape[0], len(centres)), dtype)
     if isinstance(X, np.ndarray):
-        _fill_dense(as_floats(X).astype(dtype, copy=False), tile_points(centres, dtype), out)
+        _fill_dense(X, tile_points(centres, dtype), out)
     else:
         k = len(centres)
         SparseRows(X).each_block(centres, lambda at, squares: np.sqrt(squares[:, :k], out=out[at]))
@@ -46,12 +58,10 @@ def distances_to(X: Any, centres: Floats) -> Floats:
 
 
 def _fill_dense(X: Floats, tiles: Floats, out: Floats) -> None:
-    X = X.view(np.ndarray)
-    X.flags.writeable = False
-
     def fill(start: int, stop: int) -> None:
         band = np.empty((BAND, len(tiles) * tiles.shape[2]), out.dtype)
-        rows = X[start:stop]
+        rows = np.require(X[start:stop], out.dtype, ("C", "A")).view(np.ndarray)
+        rows.flags.writeable = False
         if not fill_distances(rows, tiles, band, out[start:stop]) and not np.isfinite(rows).all():
             raise NotFiniteError
 

@@ -14,6 +14,7 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.clustering.kmeans.dense import DenseRows, frame_of
 from covey.clustering.kmeans.local import as_floats
+from covey.clustering.kmeans.parts import PartedRun
 from covey.clustering.kmeans.rows import UNWEIGHTED, LocalRows, Result, Rows, Run
 from covey.clustering.nearest import distances_to, labels_and_inertia, nearest_centres
 
@@ -35,6 +36,7 @@ def _weight_blocks(weights: Any, counts: list[int]) -> list[Any]:
     if hasattr(weights, "to_dask_array"):
         weights = weights.to_dask_array(lengths=True)
     weights = da.asarray(weights).astype(np.float64)
+    weights = weights if weights.ndim else da.broadcast_to(weights, (sum(counts),))
     if np.isnan(weights.size):
         weights = weights.compute_chunk_sizes()
     if weights.shape != (sum(counts),):
@@ -81,35 +83,12 @@ class DaskRows(Rows):
         taken = np.concatenate(self.map(partial(_take, np.sort(indices))))
         return taken[np.argsort(np.argsort(indices))]
 
-    def start(self, centres: Floats) -> "DaskRun":
-        return DaskRun(self, centres)
+    def start(self, centres: Floats) -> Run:
+        return PartedRun(self, centres)
 
 
 def _take(indices: Ints, part: LocalRows, first: int) -> Floats:
     return part.take(indices[(first <= indices) & (indices < first + part.count)] - first)
-
-
-def partition_sums(centres: Floats, part: LocalRows, _: int) -> tuple[Floats, float]:
-    """All that a worker sends back in an iteration: the tallies and the inertia."""
-    run = part.start(centres)
-    run.assign()
-    return run.totals(slice(None)), run.inertia()
-
-
-class DaskRun(Run):
-    labels = None  # They stay lazy: see `lazy_labels`.
-
-    def __init__(self, rows: DaskRows, centres: Floats) -> None:
-        super().__init__(rows, centres, blocks=0)
-        self._inertia = np.nan
-
-    def assign(self) -> None:
-        parts = self.rows.map(partial(partition_sums, self.centres.copy()))
-        tallies, inertias = zip(*parts, strict=True)
-        self.clusters.tallies[:], self._inertia = sum(tallies), sum(inertias)
-
-    def inertia(self) -> float:
-        return self._inertia
 
 
 def lazy_labels(X: Any, centres: Floats) -> Any:

@@ -22,7 +22,7 @@ from covey.clustering.kmeans.fit import KMeansFit, fit_rows
 from covey.clustering.kmeans.local import local_rows
 from covey.clustering.kmeans.rows import NotFiniteError
 from covey.clustering.kmeans.stream import Stream
-from covey.estimators.kmeans_input import check_rows, check_weights, is_dask
+from covey.estimators.kmeans_input import check_rows, check_weights, is_dask, rows_to_fit
 from covey.estimators.kmeans_plan import plan_for, seed_for
 
 Result = TypeVar("Result")
@@ -51,7 +51,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     copy_x : bool, default=True
         Has no effect: X is never changed.
     algorithm : {"lloyd", "elkan"}, default="lloyd"
-        Has no effect: both give Lloyd's result, and Covey always skips work by bounds.
+        Has no effect: both give Lloyd's result, and Covey chooses how to reach it.
 
     Attributes
     ----------
@@ -110,22 +110,19 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         fit, count = self._naming_bad_values(X, partial(self._fit, X, sample_weight, seed))
         _warn_of_empty_clusters(fit)
         self._set_centres(fit.centres, X)
-        self.labels_ = _remote().lazy_labels(X, fit.centres) if is_dask(X) else fit.labels
+        self.labels_ = _labels(X, fit.centres) if fit.labels is None else fit.labels
         self.inertia_, self.n_iter_ = fit.inertia, fit.iterations
         self._stream = Stream.after(fit, count, seed)
         return self
 
     def _fit(self, X: Any, weights: Any, seed: int) -> tuple[KMeansFit, int]:
-        remote = is_dask(X)
-        rows = (
-            _remote().DaskRows(X, weights) if remote else local_rows(X, check_weights(weights, X))
-        )
+        rows = rows_to_fit(X, weights)
         return fit_rows(rows, plan_for(self, X, rows.count), seed), rows.count
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more batch. `labels_` and `inertia_` then describe that batch.
 
-        The estimator keeps a bounded sample of the rows, so batches may come in any order.
+        Batches may come in any order: the estimator keeps a bounded sample, which is not pickled.
         Cluster numbers can change from one call to the next, unless you gave the centres.
         """
         first = not hasattr(self, "_stream")
@@ -142,6 +139,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             plan = plan_for(self, X, X.shape[0])
             self._stream = Stream.begin(local_rows(X, weights), plan, seed_for(self))
         else:
+            self._stream.follow(np.asarray(self.cluster_centers_), self.n_clusters)
             self._stream.add(local_rows(X, weights, self.cluster_centers_), plan_for(self, X))
         self._set_centres(self._stream.centres, X)
         self.labels_, self.inertia_ = nearest.labels_and_inertia(X, self.cluster_centers_, weights)
@@ -157,8 +155,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def predict(self, X: Any) -> Any:
         """The number of each row's nearest centre."""
         X, centres = self._checked(X)
-        label = _remote().lazy_labels if is_dask(X) else nearest.nearest_centres
-        return self._naming_bad_values(X, partial(label, X, centres))
+        return self._naming_bad_values(X, partial(_labels, X, centres))
 
     def transform(self, X: Any) -> Any:
         """Each row's distance to each centre."""
@@ -209,6 +206,10 @@ def _remote() -> Any:
     from covey.distributed import kmeans  # Dask is an extra.
 
     return kmeans
+
+
+def _labels(X: Any, centres: Any) -> Any:
+    return (_remote().lazy_labels if is_dask(X) else nearest.nearest_centres)(X, centres)
 
 
 def _warn_of_empty_clusters(fit: KMeansFit) -> None:

@@ -9,7 +9,10 @@ import numpy as np
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from covey.arrays import Floats
-from covey.clustering.kmeans.rows import UNWEIGHTED
+from covey.clustering.kmeans.dense import is_mapped
+from covey.clustering.kmeans.local import local_rows, needs_converting
+from covey.clustering.kmeans.parts import ConvertedRows
+from covey.clustering.kmeans.rows import UNWEIGHTED, Rows
 
 _SMALL_FRAME = 100_000  # Cells. Larger frames may be sparse, and the full check is cheap for them.
 
@@ -29,12 +32,13 @@ def check_rows(estimator: Any, X: Any, *, reset: bool) -> Any:
         return blocks
     if not reset and (plain := _plainly_fitting(estimator, X)) is not None:
         return plain
+    mapped_numbers = is_mapped(X) and X.dtype.kind in "fiub"  # Too large, maybe, to convert
     return validate_data(
         estimator,
         X,
         reset=reset,
         accept_sparse="csr",
-        dtype=[np.float64, np.float32],
+        dtype=None if mapped_numbers else [np.float64, np.float32],
         ensure_all_finite=False,
     )
 
@@ -51,6 +55,16 @@ def _plainly_fitting(estimator: Any, X: Any) -> Any:
         X = np.asarray(X)
     fits = type(X) is np.ndarray and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
     return X if fits and len(X) and X.dtype.kind in "fiu" else None
+
+
+def rows_to_fit(X: Any, weights: Any) -> Rows:
+    """Checked input, in the form that suits where it lies."""
+    if is_dask(X):
+        from covey.distributed.kmeans import DaskRows
+
+        return DaskRows(X, weights)
+    wrap = ConvertedRows if is_mapped(X) and needs_converting(X) else local_rows
+    return wrap(X, check_weights(weights, X))
 
 
 def check_weights(weights: Any, X: Any) -> Floats:

@@ -51,7 +51,7 @@ def _sort_by_cluster(labels: Ints) -> tuple[Ints, Ints]:
 
 def _group(X: Floats, order: Ints, cuts: Ints) -> _Grouped:
     rows = X.take(order, axis=0).astype(np.float64, copy=False)
-    rows *= frame_of(np.array([[rows.min()], [rows.max()]]))[1] * 2.0**40
+    rows *= frame_of(np.array([[rows.min()], [rows.max()]]))[1] * 2.0**52
     return _Grouped(rows, cuts)
 
 

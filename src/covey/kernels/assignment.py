@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covey.arrays import Floats
-from covey.kernels.centres import HAS_EMPTY, MASS, MEMBERS, TRAFFIC, Clusters, move_centres
+from covey.kernels.centres import HAS_EMPTY, Clusters, count_row, move_centres
 from covey.kernels.expiry import SLACK, Members, queue_expired
 from covey.kernels.host import LANES32
 from covey.kernels.jit import flag, index, inline, integer, kernel
@@ -57,15 +57,20 @@ def _record(members: Members, clusters: Clusters, scratch: Scratch, first: int, 
 
 
 @inline
-def _settle(view: View, centres: Floats, scratch: Scratch, lane: int, i: int) -> int:
-    """The nearest in float64 of the centres that the screen cannot rule out; the first on a tie."""
-    label, least = -1, np.inf
+def _settle(view: View, centres: Floats, scratch: Scratch, lane: int, i: int) -> Any:
+    """Compare in float64 the centres that the screen cannot rule out.
+
+    Returns the nearest (the first on a tie), its distance, and a bound on that of any other.
+    """
+    label, least, second = -1, np.inf, np.inf
     for c in range(len(centres)):
         if not scratch.scores[c, lane] > scratch.ranks[CUTOFF, lane]:
             square = exact_square(view, i, centres, c)
+            second = min(second, max(least, square))
             if square < least:
                 label, least = c, square
-    return label
+    others, ruled_out = np.sqrt(second), scratch.ranks[FARTHEST, lane]
+    return label, np.sqrt(least), ruled_out if ruled_out < others else others
 
 
 @inline
@@ -73,9 +78,7 @@ def _tally(view: View, i: int, change: Floats, sign: float) -> None:
     weight = weight_of(view, i)
     for j in range(view.X.shape[1]):
         change[j] += sign * weight * (view.X[index(i), j] - view.origin[j])
-    change[MASS] += sign * weight
-    change[MEMBERS] += sign if weight else 0.0
-    change[TRAFFIC] += 1.0
+    count_row(change, weight, sign)
 
 
 @inline
@@ -86,10 +89,13 @@ def _place(
     first, lane = at
     i, label = scratch.rows[index(first + lane)], integer(scratch.labels[index(lane)])
     if not scratch.ranks[LEAD, index(lane)] > 0:
-        label = _settle(view, clusters.centres, scratch, lane, i)
+        label, own, others = _settle(view, clusters.centres, scratch, lane, i)
         if label < 0:
             return False
-        members.expiry[index(i)] = 0.0
+        own *= 1 + SLACK
+        members.expiry[index(i)] = (clusters.drift[label] + max(others - own, 0.0)) * (1 - SLACK)
+        if len(members.reach):
+            members.reach[index(i)] = own - clusters.travel[label]
     before = members.labels[index(i)]
     members.labels[index(i)] = label
     if job.tally and (job.fresh or label != before):

@@ -31,6 +31,14 @@ class Clusters(NamedTuple):
 
 
 @inline
+def count_row(tally: Floats, weight: float, sign: float) -> None:
+    """Note that a row joined (1) or left (-1). Its values are the caller's to add."""
+    tally[MASS] += sign * weight
+    tally[MEMBERS] += sign if weight else 0.0
+    tally[TRAFFIC] += 1.0
+
+
+@inline
 def _merge_changes(clusters: Clusters) -> int:
     """Add the blocks' changes to the tallies, in block order. Returns how many are empty."""
     empty = 0
@@ -68,13 +76,14 @@ def move_centres(clusters: Clusters, stride: float, allow_empty: bool) -> float:
     """
     if _merge_changes(clusters) and not allow_empty:
         return HAS_EMPTY
-    moved = 0.0
+    moved, grain = 0.0, 5e-7 if clusters.single else 1e-15
     for c in range(len(clusters.centres)):
         centre, tally, square = clusters.centres[c], clusters.tallies[c], 0.0
         beyond, mass = stride - 1 if tally[TRAFFIC] else 0.0, tally[MASS]
         for j in range(len(centre) if tally[MEMBERS] else 0):
             mean = clusters.origin[j] + tally[j] / mass
-            mean += beyond * (mean - centre[j])
+            if abs(mean - centre[j]) > grain * abs(mean):  # Or rounding would keep it swinging
+                mean += beyond * (mean - centre[j])
             if clusters.single:
                 mean = np.float64(np.float32(mean))
             square += ((mean - centre[j]) * clusters.unit) ** 2

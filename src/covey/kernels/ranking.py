@@ -29,7 +29,7 @@ def _keep_best_two(ranked: Any, score: Any, number: Any) -> Any:
 
 
 @inline
-def _float_doubt(view: View, panels: Panels, norm: Any) -> Any:
+def float_doubt(view: View, panels: Panels, norm: Any) -> Any:
     """A squared distance `s` is off by less than `doubt + spread * s`.
 
     `|c|` is at most the longest centre, and also at most `|x|` plus the distance, which is the
@@ -45,7 +45,7 @@ def _float_doubt(view: View, panels: Panels, norm: Any) -> Any:
 def _store_ranks(view: View, panels: Panels, scratch: Scratch, ranked: Any, lane: int) -> None:
     label, best, second = ranked
     zero, one, norm = splat(f32(0)), splat(f32(1)), load(scratch.norms, lane)
-    doubt, spread = _float_doubt(view, panels, norm)
+    doubt, spread = float_doubt(view, panels, norm)
     margin, to_unit = splat(f32(panels.limits[MARGIN])), splat(f32(view.unit / view.scale))
     farthest = sqrt((norm + best + best + doubt) * (one + spread)) + margin
     nearest = sqrt(maximum(zero, (norm + best + best - doubt) * (one - spread))) - margin

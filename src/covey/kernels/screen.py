@@ -74,7 +74,8 @@ def fill_panels(view: View, centres: Floats, panels: Panels) -> None:
         for j in range(centres.shape[1]):
             exact = (centres[c, j] - view.origin[j]) * view.scale
             value = np.rint(exact) if packed else exact
-            panels.values[c >> 2, j >> packed, c & 3, j & packed] = -value
+            word, half = (j // 2, j % 2) if packed else (j, 0)
+            panels.values[c // PANEL, word, c % PANEL, half] = -value
             norm += value * value
             moved += (value - exact) ** 2
         panels.half_norms[c] = norm / 2

@@ -7,8 +7,13 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.kernels.host import LANES32
 from covey.kernels.jit import inline, integer, kernel
-from covey.kernels.lanes import load, maximum, minimum, splat, store, total
-from covey.kernels.screen import TILE, Panels, Scratch, View, float_error, score_tile
+from covey.kernels.lanes import less_bits, load, lowest_bit, minimum, splat, store, total
+from covey.kernels.ranking import float_doubt
+from covey.kernels.rows import exact_square
+from covey.kernels.screen import MARGIN, TILE, Panels, Scratch, View, score_tile
+
+FAR = 1e30  # Stands for infinity, and can still be summed in float32
+_TRUST = np.float32(20)  # A screened distance must be this many times its possible error
 
 
 class Trials(NamedTuple):
@@ -19,29 +24,55 @@ class Trials(NamedTuple):
     weights: Floats  # (n,) float32, with a mean near 1; zero for padding
 
 
+@inline
+def _refine(view: View, candidates: Floats, scratch: Scratch, c: int, lanes: int) -> None:
+    """Replace rough squares by exact ones in the lanes whose bits are set."""
+    while lanes:
+        lane = lowest_bit(lanes)
+        scratch.scores[c, lane] = min(exact_square(view, scratch.rows[lane], candidates, c), FAR)
+        lanes &= lanes - 1
+
+
+@inline
+def _fill_squares(view: View, candidates: Floats, panels: Panels, scratch: Scratch) -> None:
+    """Turn the tile's scores into squared distances that are right to a few percent."""
+    to_unit, margin = np.float32((view.unit / view.scale) ** 2), np.float32(panels.limits[MARGIN])
+    for lane in range(0, TILE, LANES32):
+        norm = load(scratch.norms, lane)
+        doubt = float_doubt(view, panels, norm)[0] * splat(_TRUST)
+        doubt += splat(margin * margin * _TRUST * _TRUST)
+        for c in range(len(candidates)):
+            score = load(scratch.scores, c * TILE + lane)
+            square = norm + score + score
+            store(scratch.scores, c * TILE + lane, square * splat(to_unit))
+            rough = ~less_bits(doubt, square) & ((1 << LANES32) - 1)
+            _refine(view, candidates, scratch, c, rough << lane)
+
+
 @kernel
 def try_candidates(
-    view: View, panels: Panels, scratch: Scratch, trials: Trials, kept: int, start: int, stop: int
+    view: View,
+    candidates: Floats,
+    panels: Panels,
+    scratch: Scratch,
+    trials: Trials,
+    kept: int,
+    span: tuple[int, int],
 ) -> None:
-    """Fill the trials for some rows, starting from the errors of the candidate `kept`."""
-    errors, padded = trials.errors, trials.errors.shape[1]
-    # Rounding down means that a row which repeats a centre is never drawn.
-    shrink = splat(np.float32(1) - np.float32(8) * float_error(view))
-    zero, to_unit = splat(np.float32(0)), splat(np.float32((view.unit / view.scale) ** 2))
-    for first in range(start, stop, TILE):
+    """Fill the trials for a span of rows, starting from the errors of the candidate `kept`."""
+    errors, weights, padded = trials.errors, trials.weights, trials.errors.shape[1]
+    for first in range(span[0], span[1], TILE):
         for lane in range(TILE):
-            scratch.rows[lane] = min(first + lane, stop - 1)
+            scratch.rows[lane] = min(first + lane, span[1] - 1)
         score_tile(view, panels, scratch, integer(0))
+        _fill_squares(view, candidates, panels, scratch)
         before = load(errors, kept * padded + first), load(errors, kept * padded + first + LANES32)
-        for c in range(len(errors)):
-            weighted = zero
-            for half in range(2):
-                lane = half * LANES32
-                score = load(scratch.scores, c * TILE + lane)
-                square = (load(scratch.norms, lane) * shrink + score + score) * to_unit
-                error = minimum(maximum(zero, square), before[half])
-                store(errors, c * padded + first + lane, error)
-                weighted += error * load(trials.weights, first + lane)
+        for c in range(len(candidates)):
+            low = minimum(load(scratch.scores, c * TILE), before[0])
+            high = minimum(load(scratch.scores, c * TILE + LANES32), before[1])
+            store(errors, c * padded + first, low)
+            store(errors, c * padded + first + LANES32, high)
+            weighted = low * load(weights, first) + high * load(weights, first + LANES32)
             trials.totals[c, first // TILE] = total(weighted)
 
 

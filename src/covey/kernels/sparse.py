@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.arrays import Floats, Ints
-from covey.kernels.centres import MASS, MEMBERS, TRAFFIC
+from covey.kernels.centres import count_row
 from covey.kernels.host import LANES64
 from covey.kernels.jit import index, inline, kernel
 from covey.kernels.lanes import load, multiply_add, splat, store
@@ -26,7 +26,7 @@ class Points(NamedTuple):
     centres: Floats  # (k, d)
     by_column: Floats  # (d, k padded to a multiple of WIDTH)
     norms: Floats  # (k padded,), squared
-    filled: Ints  # (k,), how many columns are not zero
+    filled: Ints  # (k,), how many columns are not zero; -1 until that is needed
 
 
 @inline
@@ -36,6 +36,11 @@ def _exact_square(matrix: Matrix, i: int, points: Points, c: int) -> float:
     for entry in range(at, stop):
         square += (matrix.values[entry] - centre[matrix.columns[entry]]) ** 2
         shared += centre[matrix.columns[entry]] != 0
+    if points.filled[c] < 0:  # Threads that race here write the same number.
+        filled = 0
+        for value in centre:
+            filled += value != 0
+        points.filled[c] = filled
     for j in range(len(centre) if shared < points.filled[c] else 0):
         if at < stop and matrix.columns[at] == j:
             at += 1
@@ -91,6 +96,4 @@ def tally_moves(
                 tally, weight = tallies[c], weights[i] if len(weights) else 1.0
                 for entry in range(matrix.starts[i], matrix.starts[i + 1]):
                     tally[index(matrix.columns[entry])] += sign * weight * matrix.values[entry]
-                tally[MASS] += sign * weight
-                tally[MEMBERS] += sign if weight else 0.0
-                tally[TRAFFIC] += 1.0
+                count_row(tally, weight, sign)

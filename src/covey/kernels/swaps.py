@@ -110,7 +110,7 @@ def _copy(source: Floats, target: Floats) -> None:
 
 
 @inline
-def _row_at(running: Floats, share: float) -> int:
+def _first_past(running: Floats, share: float) -> int:
     i = 0
     while running[i] < share * running[-1]:
         i += 1
@@ -128,7 +128,7 @@ def swap_centres(
     least, failures = np.inf, 0
     for number in range(len(chances)):
         _copy(best, now.centres)
-        i = _row_at(running, chances[number])
+        i = _first_past(running, chances[number])
         for j in range(len(now.columns) if number else 0):
             now.centres[number % len(best), j] = now.columns[j, i]
         _start(now)

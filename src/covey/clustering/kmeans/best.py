@@ -7,7 +7,7 @@ import numpy as np
 
 from covey.arrays import Floats
 from covey.clustering.kmeans.lloyd import OVERSHOOT, Pace, iterate
-from covey.clustering.kmeans.plan import Plan, attempts, new_seeder
+from covey.clustering.kmeans.plan import Plan, attempts, new_seeder, race
 from covey.clustering.kmeans.rows import LocalRows, Rows, Run
 from covey.clustering.kmeans.search import MOST_TRIES, SAME, Optimum, rough_pace, search
 from covey.clustering.kmeans.summary import sample, summarise, summary_size
@@ -54,25 +54,14 @@ def _finalists(summary: LocalRows, met: list[Optimum], most: int) -> list[Floats
     return [optimum.by_size(summary)[0] for optimum in chosen]
 
 
-def _race(rows: Rows, finalists: list[Floats], pace: Pace) -> Run:
-    runs = [rows.start(centres) for centres in finalists]
-
-    def finish(number: int) -> float:
-        iterate(runs[number], pace)
-        runs[number].assign()
-        return runs[number].inertia()
-
-    if len(runs) == 1:
-        return runs[0]
-    return runs[int(np.argmin(attempts(finish, len(runs), rows.work(len(finalists[0])))))]
-
-
-def _search_summary(rows: LocalRows, plan: Plan, seed: int) -> Run:
+def _search_summary(rows: LocalRows, plan: Plan, seed: int) -> tuple[Run, Pace]:
     summary = summarise(rows, plan.k, np.random.default_rng(seed))
     summary.expect_many_passes(plan.k)
     met = _explore(rows, summary, plan, seed)
     finalists = _finalists(summary, met, 1 if summary is rows else _FINALISTS)
-    return _race(rows, finalists, rough_pace(rows, plan.iterations))
+    rough = met[0].tighten(rough_pace(rows, plan.iterations), summary)
+    winner = race(rows, finalists, rough)[0] if len(finalists) > 1 else finalists[0]
+    return rows.start(winner), rough
 
 
 def _search_locally(rows: LocalRows, plan: Plan, pace: Pace, seed: int) -> tuple[Run, int]:
@@ -81,9 +70,10 @@ def _search_locally(rows: LocalRows, plan: Plan, pace: Pace, seed: int) -> tuple
         centres = search_small(seeder, plan.starts(seeder), rough_pace(rows, plan.iterations))
         run: Run = rows.start(centres)
         return run, iterate(run, pace)
-    run = _search_summary(rows, plan, seed)
+    run, rough = _search_summary(rows, plan, seed)
     # Going well past the tolerance costs little here, as the bounds then skip nearly every row.
-    done = iterate(run, Pace(plan.iterations // 2, pace.tolerance / 30, OVERSHOOT))
+    fine = min(pace.tolerance, rough.tolerance) / 30
+    done = iterate(run, Pace(plan.iterations // 2, fine, OVERSHOOT))
     return run, done + iterate(run, replace(pace, iterations=plan.iterations - done))
 
 

@@ -27,15 +27,21 @@ _NO_ERRORS = np.empty(0)
 _ONLY_ASSIGN = (0, 0.0, 1.0)
 
 
-def frame_of(sample: Floats) -> tuple[Floats, float]:
-    """An origin among these rows, and a power of two that brings their spread near 1."""
-    ordered = np.sort(sample, axis=0).astype(np.float64, copy=False)
-    origin = ordered[len(ordered) // 2].copy()  # The median: an outlier cannot drag it away
-    reach = max(float(ordered[-1].max()), -float(ordered[0].min()))
-    if not math.isfinite(reach):
-        raise NotFiniteError
-    spread = float((ordered[-1] - ordered[0]).max()) or reach
+def frame_of(sample: Any) -> tuple[Floats, float]:
+    """An origin among these rows, and a power of two that brings their typical spread near 1.
+
+    Both are medians, so that no far or infinite value can drag them away.
+    """
+    origin = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+    origin[~np.isfinite(origin)] = 0
+    spreads = sorted(each for each in np.abs(sample - origin).max(axis=1).tolist() if each > 0)
+    spread = spreads[(len(spreads) - 1) // 2] if spreads else np.abs(origin).max()
     return origin, math.ldexp(1.0, -max(-1000, math.frexp(spread)[1]))
+
+
+def part_size(X: Any) -> int:
+    """How many of an array's rows one thread takes at a time."""
+    return max(256, min(2**15, 2**20 // X.shape[1]))
 
 
 def _work_per_row(columns: int, k: int) -> float:
@@ -70,7 +76,7 @@ class DenseRows(LocalRows):
         return self.X.take(indices, axis=0).astype(np.float64, copy=False)
 
     def part_size(self) -> int:
-        return max(256, min(2**15, 2**20 // self.X.shape[1]))
+        return part_size(self.X)
 
     def survey(self) -> tuple[Floats, float, float]:
         sums = np.zeros(self.X.shape[1])
@@ -85,8 +91,9 @@ class DenseRows(LocalRows):
     def try_candidates(self, candidates: Floats, trials: Trials, kept: int) -> None:
         view, panels = self.view, new_panels(self.view, len(candidates))
         fill_panels(view, candidates, panels)
+        state = view, candidates, panels
         for_ranges(
-            lambda *span: try_candidates(view, panels, scratch_for(panels), trials, kept, *span),
+            lambda *span: try_candidates(*state, scratch_for(panels), trials, kept, span),
             self.count,
             _block_size(*self.X.shape, len(candidates)),
         )
@@ -95,7 +102,7 @@ class DenseRows(LocalRows):
         """Keep a copy rounded to int16, where the screen then does twice the work per cycle."""
         columns = self.X.shape[1]
         wide = columns >= 16 and k >= 16 and self.work(k) > 4 * _BLOCK_WORK
-        if not (wide and PAIR_PRODUCT) or self.view.rounding or _is_mapped(self.X):
+        if not (wide and PAIR_PRODUCT) or self.view.rounding or is_mapped(self.X):
             return
         _, squares, longest = self.moments
         # Far rows would leave too few bits for the others.
@@ -108,9 +115,9 @@ class DenseRows(LocalRows):
         self.view = view._replace(rounding=max(moved))
 
 
-def _is_mapped(X: Any) -> bool:
+def is_mapped(X: Any) -> bool:
     """Whether the array is a view of a file, which may be far larger than memory."""
-    return isinstance(X, np.memmap) or (isinstance(X, np.ndarray) and _is_mapped(X.base))
+    return isinstance(X, np.memmap) or (isinstance(X, np.ndarray) and is_mapped(X.base))
 
 
 class DenseRun(LocalRun):
@@ -202,4 +209,5 @@ class DenseRun(LocalRun):
         return errors
 
     def leads(self) -> Floats:
+        # With no drift yet, a row's expiry is its lead.
         return self.members.expiry[: self.rows.count]

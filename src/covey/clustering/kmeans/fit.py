@@ -9,13 +9,11 @@ from covey.arrays import Floats
 from covey.clustering.kmeans.best import search_for_best
 from covey.clustering.kmeans.dense import DenseRows
 from covey.clustering.kmeans.lloyd import Pace, iterate
-from covey.clustering.kmeans.plan import Plan, attempts, new_seeder
+from covey.clustering.kmeans.plan import Plan, attempts, new_seeder, race
 from covey.clustering.kmeans.rows import UNWEIGHTED, Rows, Run
 from covey.clustering.kmeans.summary import sample
 from covey.clustering.numbering import order_by_size
 from covey.kernels.centres import MASS
-
-_ROUNDING = 1e-12  # A restart must win by more than this share, or the earlier one stands
 
 
 @dataclass(frozen=True)
@@ -45,8 +43,20 @@ def fit_rows(rows: Rows, plan: Plan, seed: int) -> KMeansFit:
     run.assign()
     if not plan.given:
         run = _number_by_size(run, replace(pace, iterations=plan.iterations - done, watch=None))
-    inertia = run.inertia() / rows.unit / rows.unit
+    inertia = run.inertia()
+    if done < plan.iterations and _rounding_shows(run, inertia):
+        run.forget()
+        iterate(run, Pace(1, pace.tolerance))
+        run.assign()
+        inertia = run.inertia()
+    inertia = inertia / rows.unit / rows.unit
     return KMeansFit(run.centres, run.labels, run.totals(MASS), inertia, done)
+
+
+def _rounding_shows(run: Run, inertia: float) -> bool:
+    """Whether a centre is so far out that what passed through its sum may have left a trace."""
+    farthest = float(np.abs(run.centres - run.rows.origin).max()) * run.rows.unit
+    return 0 < inertia**0.5 < 1e-9 * farthest
 
 
 def _restart(rows: Rows, plan: Plan, pace: Pace, seed: int) -> tuple[Run, int]:
@@ -61,15 +71,7 @@ def _restart(rows: Rows, plan: Plan, pace: Pace, seed: int) -> tuple[Run, int]:
         )
     if count == 1:
         return (run := rows.start(starts[0])), iterate(run, pace)
-
-    def finish(number: int) -> tuple[float, Floats, int]:
-        done = iterate(run := rows.start(starts[number]), pace)
-        run.assign()
-        return run.inertia(), run.centres, done
-
-    ends = attempts(finish, count, 0 if plan.watch else rows.work(plan.k))
-    least = min(inertia for inertia, *_ in ends)
-    _, centres, done = next(end for end in ends if end[0] <= least * (1 + _ROUNDING))
+    centres, done = race(rows, starts, pace)
     return rows.start(centres), done
 
 

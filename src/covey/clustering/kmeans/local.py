@@ -13,10 +13,17 @@ from covey.kernels.pool import for_ranges
 _COPY_CELLS = 2**16
 
 
+def needs_converting(X: Any) -> bool:
+    """Whether X is a large array that the kernels cannot read where it lies."""
+    if not isinstance(X, np.ndarray) or X.size <= _COPY_CELLS:
+        return False
+    return not (X.dtype in (np.float32, np.float64) and X.flags.c_contiguous)
+
+
 def as_floats(X: Any) -> Floats:
     """The array in C order, and as float64 unless it is float32. Copies only if needed."""
     dtype = np.float32 if X.dtype == np.float32 else np.float64
-    if X.size <= _COPY_CELLS or (X.dtype == dtype and X.flags.c_contiguous):
+    if not needs_converting(X):
         return np.require(X, dtype, ("C", "A"))
     copy = np.empty(X.shape, dtype)
     step = 1 + _COPY_CELLS // X.shape[1]  # Blocks that fit the cache transpose much faster.
@@ -29,5 +36,5 @@ def local_rows(X: Any, weights: Floats = UNWEIGHTED, near: Floats | None = None)
     if not isinstance(X, np.ndarray):
         return SparseRows(X, weights)
     X = as_floats(X)
-    frame = None if near is None else frame_of(np.concatenate([near[:4], X[:1]]))
+    frame = None if near is None else frame_of(np.concatenate([near[:8], X[:1]]))
     return DenseRows(X, weights, frame)

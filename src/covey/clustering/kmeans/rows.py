@@ -116,6 +116,10 @@ class Run(ABC):
     labels: Any
 
     def __init__(self, rows: Rows, centres: Floats, blocks: int) -> None:
+        if centres.shape[1:] != rows.origin.shape or not len(centres):  # No kernel checks this.
+            raise ValueError(
+                f"Centres of shape {centres.shape} do not fit {len(rows.origin)} columns."
+            )
         k, width = len(centres), centres.shape[1] + EXTRAS
         self.rows = rows
         self.centres = np.array(centres, np.float64, order="C")

@@ -35,6 +35,12 @@ class Optimum:
     errors: Floats  # Each row's squared distance to its centre
     inertia: float
 
+    def tighten(self, pace: Pace, rows: LocalRows) -> Pace:
+        """Where groups lie far apart, a tolerance set by the variance stops Lloyd at once."""
+        mass = rows.weights.sum() if len(rows.weights) else rows.count
+        within = self.inertia / mass / len(rows.origin)
+        return replace(pace, tolerance=min(pace.tolerance, 5e-3 * within))
+
     def by_size(self, rows: LocalRows) -> tuple[Floats, Floats]:
         """The centres and their weights on the searched rows, the largest first."""
         sizes: Any = np.bincount(self.labels, rows.weigh(np.ones(rows.count)), len(self.centres))
@@ -92,7 +98,7 @@ def search(
 ) -> list[Optimum]:
     """Breathe until that stops paying, or `most` times. Returns the best few optima, in order."""
     met = [_settle(seeder.rows, next(starts), pace)]
-    k = len(met[0].centres)
+    k, pace = len(met[0].centres), met[0].tighten(pace, seeder.rows)
     if 1 < k <= _FEW_CENTRES and most > 10:
         met += [_settle(seeder.rows, next(starts), pace) for _ in range(2)]
     met.sort(key=_INERTIA)

@@ -7,9 +7,7 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.clustering.kmeans.rows import LocalRows
 from covey.kernels.screen import TILE
-from covey.kernels.seeding import Trials, keep_best_and_draw
-
-_FAR = 1e36  # Stands for infinity, and stays finite in float32
+from covey.kernels.seeding import FAR, Trials, keep_best_and_draw
 
 
 def random_centres(rows: LocalRows, k: int, rng: np.random.Generator) -> Floats:
@@ -37,14 +35,14 @@ class Seeder:
     def seed(self, k: int) -> Floats:
         """`k` centres from nothing."""
         first = random_centres(self.rows, 1, self.rng)
-        self.trials.errors[0] = _FAR
+        self.trials.errors[0] = FAR
         self.rows.try_candidates(first.repeat(len(self.trials.errors), axis=0), self.trials, 0)
         return np.concatenate([first, self._draw(k - 1)])
 
     def extend(self, centres: Floats, errors: Floats, count: int) -> Floats:
         """`count` more centres, given each row's squared distance to the present ones."""
         errors_now, totals, weights = self.trials
-        errors_now[0, : len(errors)] = np.minimum(errors, _FAR)
+        errors_now[0, : len(errors)] = np.minimum(errors, FAR)
         totals[0] = np.add.reduceat(errors_now[0] * weights, np.arange(0, len(weights), TILE))
         return np.concatenate([centres, self._draw(count)])
 

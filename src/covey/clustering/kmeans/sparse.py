@@ -15,13 +15,17 @@ from covey.kernels.sparse import WIDTH, Matrix, Points, fill_squares, rank_squar
 _BLOCK_CELLS = 2**16  # Distances that one thread holds at a time
 
 
-def _points(centres: Floats) -> Points:
+def _points(centres: Floats, matrix: Matrix) -> Points:
     centres = np.ascontiguousarray(centres, np.float64)
-    by_column = np.zeros((centres.shape[1], -(-len(centres) // WIDTH) * WIDTH))
-    by_column[:, : len(centres)] = centres.T
+    k, columns = centres.shape
+    by_column = np.zeros((columns, -(-k // WIDTH) * WIDTH))
+    if len(matrix.columns) < columns // 4:  # A few rows touch few columns.
+        by_column[matrix.columns, :k] = centres[:, matrix.columns].T
+    else:
+        for_ranges(lambda a, b: np.copyto(by_column[a:b, :k], centres[:, a:b].T), columns, 4096)
     norms = np.zeros(by_column.shape[1])
-    norms[: len(centres)] = np.einsum("ij,ij->i", centres, centres)
-    return Points(centres, by_column, norms, np.array([np.count_nonzero(c) for c in centres]))
+    norms[:k] = np.einsum("ij,ij->i", centres, centres)
+    return Points(centres, by_column, norms, np.full(k, -1))
 
 
 class SparseRows(LocalRows):
@@ -59,7 +63,7 @@ class SparseRows(LocalRows):
 
     def each_block(self, centres: Floats, task: Callable[[slice, Floats], Any]) -> None:
         """`task(place, squared distances)` for each block of rows. Spare columns pad the block."""
-        points = _points(centres)
+        points = _points(centres, self.matrix)
 
         def measure(start: int, stop: int) -> None:
             squares = np.empty((stop - start, len(points.norms)))

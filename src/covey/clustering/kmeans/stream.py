@@ -19,7 +19,7 @@ from covey.clustering.kmeans.rows import LocalRows, LocalRun
 from covey.clustering.kmeans.search import rough_pace, search
 from covey.clustering.kmeans.seeding import Seeder
 from covey.clustering.kmeans.summary import sample, stack, summary_size
-from covey.clustering.nearest import labels_and_inertia
+from covey.clustering.nearest import labels_and_inertia, nearest_centres
 from covey.kernels.centres import MASS
 
 _GROWTH = 6
@@ -50,6 +50,22 @@ class Stream:
         few = sample(batch, summary_size(plan.k), stream.rng)
         stream.kept = [(few.X.copy(), few.weigh(np.ones(few.count)))]
         return stream
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Models get passed around, so the centres stand in for the user's rows."""
+        return vars(self) | {"kept": [(self.centres, self.masses)]}
+
+    def follow(self, centres: Floats, k: int) -> None:
+        """Go on from the centres that the user sees, and may have edited."""
+        if not centres.shape == self.centres.shape == (k, centres.shape[-1]):
+            raise ValueError(
+                f"partial_fit began with centres of shape {self.centres.shape}, but now "
+                f"n_clusters={k} and cluster_centers_ has shape {centres.shape}. Call fit, or "
+                "start again with a clone."
+            )
+        if not np.array_equal(centres, self.centres.astype(centres.dtype)):
+            self.masses = self.masses[nearest_centres(centres, self.centres)]
+            self.centres = centres.astype(np.float64)
 
     def add(self, batch: LocalRows, plan: Plan) -> None:
         """Learn from one more batch."""

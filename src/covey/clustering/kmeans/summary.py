@@ -15,6 +15,7 @@ from covey.kernels.grid import pool_cells
 
 _LANDMARKS = 16
 _LEAST_PER_PART = 32
+_HAIR = 2.0**-30  # Rows that share a cell this narrow are repeats
 # By number of columns: a cell's side over the typical error, for a few hundred cells a cluster
 _SIDES = {1: 0.05, 2: 0.27, 3: 0.55, 4: 0.85}
 
@@ -69,6 +70,12 @@ def _cell_means(side: float, part: Any, _: int) -> tuple[Floats, Floats]:
     return (part.origin + sums[:, :-1] / sums[:, -1:]).astype(part.X.dtype), sums[:, -1].copy()
 
 
+def _pool(rows: LocalRows, side: float) -> LocalRows:
+    parts = rows.map(partial(_cell_means, side))
+    cells = stack(parts, rows)
+    return cells if len(parts) == 1 else rows.like(*_cell_means(side, cells, 0))
+
+
 def _typical_error(rows: LocalRows, k: int, rng: np.random.Generator) -> float:
     """About how far, along one column, a row lies from the nearest of `k` good centres."""
     run = rows.start(Seeder(rows, k, rng).seed(k))
@@ -84,9 +91,7 @@ def _grid(rows: DenseRows, k: int, rng: np.random.Generator) -> LocalRows:
     side = coarser * _SIDES[len(rows.origin)] * _typical_error(few, k, rng)
     if side == 0:
         return few
-    parts = rows.map(partial(_cell_means, side))
-    cells = stack(parts, rows)
-    return cells if len(parts) == 1 else rows.like(*_cell_means(side, cells, 0))
+    return _pool(rows, side)
 
 
 def summary_size(k: int) -> int:
@@ -98,4 +103,7 @@ def summarise(rows: LocalRows, k: int, rng: np.random.Generator) -> LocalRows:
     """Rows to search on. In few columns, cell means have far less noise than as many samples."""
     if isinstance(rows, DenseRows) and len(rows.origin) in _SIDES:
         return _grid(rows, k, rng) if rows.count > 2000 + 60 * k else rows
-    return sample(rows, summary_size(k), rng)
+    few = sample(rows, summary_size(k), rng)
+    if isinstance(few, DenseRows) and few is not rows and _pool(few, _HAIR).count < few.count / 8:
+        return sample(_pool(rows, _HAIR), summary_size(k), rng)  # Repeats are better counted.
+    return few
