@@ -16,7 +16,16 @@ from covey.kernels.jit import flag, index, inline, integer, kernel
 from covey.kernels.lanes import less_bits, load, lowest_bit, splat, store
 from covey.kernels.ranking import CUTOFF, FARTHEST, LABEL, LEAD, rank_scores
 from covey.kernels.rows import exact_square, weight_of
-from covey.kernels.screen import QUEUE, TILE, Panels, Scratch, View, fill_panels, score_tile
+from covey.kernels.screen import (
+    QUEUE,
+    TILE,
+    Panels,
+    Scratch,
+    View,
+    fetch_ahead,
+    fill_panels,
+    score_tile,
+)
 from covey.kernels.words import as_floats, as_integers, pick, scatter
 
 f32 = np.float32
@@ -118,6 +127,10 @@ def _assign(
             rank_scores(view, panels, scratch, len(clusters.centres))
             done = _record(members, clusters, scratch, first, job)
             unplaced = ~done & ((1 << min(TILE, count - first)) - 1)
+            waiting = unplaced if view.rounding else 0  # The screen has not read these from X.
+            while waiting:
+                fetch_ahead(view.X, scratch.rows[index(first + lowest_bit(waiting))])
+                waiting &= waiting - 1
             while unplaced:
                 if not _place(view, clusters, members, scratch, job, (first, lowest_bit(unplaced))):
                     return False

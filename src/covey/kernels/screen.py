@@ -12,7 +12,7 @@ from numba.extending import overload
 
 from covey.arrays import Floats, Ints
 from covey.kernels.host import LANES32
-from covey.kernels.jit import INLINED, inline, kernel
+from covey.kernels.jit import INLINED, index, inline, kernel
 from covey.kernels.lanes import load, splat, store, zeros_for
 from covey.kernels.words import (
     add_product,
@@ -20,11 +20,12 @@ from covey.kernels.words import (
     centred_column,
     centred_columns,
     packed_columns,
+    prefetch,
 )
 
 TILE = 2 * LANES32  # Rows scored together
 PANEL = 4  # Centres scored together
-QUEUE = 1024  # Rows whose bounds are checked together
+QUEUE = 4096  # Rows whose bounds are checked together
 
 MARGIN = 0  # How far int16 rounding can move a distance; infinite if a centre is out of reach
 LONGEST = 1  # The length of the longest centre
@@ -57,7 +58,7 @@ class Panels(NamedTuple):
 class Scratch(NamedTuple):
     """One thread's working space."""
 
-    rows: Ints  # (QUEUE + 2 * TILE,), the rows to score
+    rows: Ints  # (QUEUE + 3 * TILE,), the rows to score
     tile: Any  # (words + LANES32, TILE)
     norms: Floats  # (TILE,), each row's squared length
     scores: Floats  # (k padded, TILE)
@@ -135,6 +136,14 @@ def _fill_tile(view: View, scratch: Scratch, first: int) -> None:
 
 
 @inline
+def fetch_ahead(table: Any, row: int) -> None:
+    """Start loading a row that is needed soon. The processor cannot foresee scattered rows."""
+    size = table.shape[1] * table.itemsize
+    for byte in range(0, min(size, 512), 64):
+        prefetch(table, row * size + byte)
+
+
+@inline
 def _add_column(sums: Any, low: Any, high: Any, word: Any) -> Any:
     centre = splat(word)
     return add_product(sums[0], low, centre), add_product(sums[1], high, centre)
@@ -149,6 +158,9 @@ def _store_scores(scores: Floats, c: int, sums: Any, half_norm: Any) -> None:
 @inline
 def score_tile(view: View, panels: Panels, scratch: Scratch, first: int) -> None:
     """Fill `scratch.norms` and `scratch.scores` for the rows `scratch.rows[first:][:TILE]`."""
+    if scratch.rows[first + 3 * TILE - 1] - scratch.rows[first + 2 * TILE] > 1.5 * TILE:
+        for ahead in range(first + 2 * TILE, first + 3 * TILE):
+            fetch_ahead(view.source, scratch.rows[index(ahead)])
     _fill_tile(view, scratch, first)
     tile, words, scores, half_norms = scratch.tile, panels.words, scratch.scores, panels.half_norms
     for p in range(len(words)):

@@ -174,3 +174,16 @@ def centred_columns(
 
     arguments = X, rows, types.intp, types.intp, origin, types.float64
     return types.UniTuple(_FLOATS, LANES32)(*arguments), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, byte: Any) -> Any:
+    """Ask for the cache line at a byte of the array. Any address is safe."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.gep(builder.bitcast(data, cgutils.voidptr_t), [values[1]])
+        read_data_into_every_cache = [ir.IntType(32)(choice) for choice in (0, 3, 1)]
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, *read_data_into_every_cache])
+
+    return types.none(array, types.intp), emit

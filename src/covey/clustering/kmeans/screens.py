@@ -31,7 +31,7 @@ def scratch_for(panels: Panels) -> Scratch:
 @lru_cache(maxsize=128)
 def _scratch(thread: int, shape: tuple[int, ...], word: Any) -> Scratch:
     return Scratch(
-        rows=aligned_zeros((QUEUE + 2 * TILE,), np.int64),
+        rows=aligned_zeros((QUEUE + 3 * TILE,), np.int64),
         tile=aligned_zeros((shape[1] + TILE, TILE), word),
         norms=aligned_zeros((TILE,), np.float32),
         scores=aligned_zeros((shape[0] * PANEL, TILE), np.float32),
