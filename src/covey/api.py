@@ -11,11 +11,12 @@ from typing import Any
 import polars as pl
 
 from covey.arrays import Ints
+from covey.segmentation.assignments import Assignments, list_assignments
 from covey.segmentation.findings import Description
 from covey.segmentation.finishing import finish
 from covey.segmentation.fresh import segment_source
 from covey.segmentation.measuring import measure_log
-from covey.segmentation.options import check_options
+from covey.segmentation.options import check_options, run_path
 from covey.segmentation.placement import Placement, describe
 from covey.segmentation.result import Segmentation
 from covey.segmentation.reuse import assign_source
@@ -57,14 +58,18 @@ class Result:
         return describe(self._placement)
 
     @cached_property
+    def _assignments(self) -> Assignments:
+        return list_assignments(self._placement)
+
+    @cached_property
     def segmentation(self) -> Segmentation:
         """The finished value from which every output is drawn."""
-        return finish(self._placement, self._description)
+        return finish(self._placement, self._description, self._assignments)
 
     @property
     def assignments(self) -> pl.DataFrame:
         """One row for each customer of a log, or for each row of a table, in input order."""
-        return self.segmentation.assignments
+        return self._assignments.table
 
     @cached_property
     def profile(self) -> pl.DataFrame:
@@ -118,7 +123,7 @@ def segment(source: Source, k: int | None = None, method: str = "auto", **option
 
 def assign(run: str | PathLike[str], source: Source, **options: Any) -> Result:
     """Put new rows in the segments of a saved run. It takes `id`, `compare` and `rfm`'s options."""
-    return Result(assign_source(Path(run).absolute(), source, check_options("assign", options)))
+    return Result(assign_source(run_path(run).absolute(), source, check_options("assign", options)))
 
 
 def rfm(source: Source, **options: Any) -> pl.DataFrame:

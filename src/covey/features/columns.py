@@ -7,7 +7,7 @@ import polars as pl
 
 from covey.decisions import Decision
 from covey.errors import ColumnError, OptionError
-from covey.features.headers import names_identifier, names_no_measurement
+from covey.features.headers import names_no_measurement, rank_as_id
 from covey.features.roles import NEARLY_UNIQUE, Role, find_role
 from covey.tables import Table
 from covey.tables.column_types import holds_dates
@@ -106,7 +106,7 @@ def _best_id(roles: list[Role]) -> str | None:
     """A position in the file is no id: next month it belongs to somebody else."""
     ids = [role for role in roles if role.kind == "id" and role.distinct >= NEARLY_UNIQUE]
     names = [role for role in roles if role.kind == "free text" and role.distinct == 1]
-    ranked = sorted(ids, key=lambda role: (not names_identifier(role.column), -role.distinct))
+    ranked = sorted(ids, key=lambda role: (rank_as_id(role.column), -role.distinct))
     return next((role.column for role in ranked or names[:1]), None)
 
 

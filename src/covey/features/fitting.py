@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from covey.arrays import Flags, Floats
-from covey.decisions import Decision
 from covey.evaluation.evidence import Evidence
 from covey.features import taming
 from covey.features.matrix import ArrayArithmetic, floats, uncapped
@@ -21,16 +20,14 @@ _MOST_LEVELS = 50
 _FEWEST_LEVELS = 5
 _INDICATOR_CELLS = 100_000_000  # Past this, the rarer levels of each category are pooled
 
-# Roots and weights, chosen by back-tests. Square roots foretell more than logarithms do. At full
-# weight, a second shade of lapsed customers competes with the top customers for a segment.
-_CUSTOMER_RECIPE = {"recency": (0, 0.85), "frequency": (1, 1.0), "monetary": (1, 1.0)}
+# Square roots, chosen by back-tests: they foretell more of later spend than logarithms do.
+_CUSTOMER_ROOTS = {"recency": 0, "frequency": 1, "monetary": 1}
 
 
 @dataclass(frozen=True)
 class Fitted:
     preparation: Preparation
     far: Flags  # Rows that lie so far out that they had no say in it
-    decisions: tuple[Decision, ...] = ()  # Those that the preparation itself does not show
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,6 @@ class _Column:
     roots: int = 0
     flag: bool = False
     before: date | None = None
-    weight: float = 1.0
 
 
 def gather_evidence(values: pl.DataFrame, fitted: Fitted) -> Evidence:
@@ -63,14 +59,8 @@ def fit_table(frame: pl.DataFrame, roles: Sequence[Role], *, scale: bool = True)
 
 
 def fit_customers(rfm: pl.DataFrame, *, scale: bool = True) -> Fitted:
-    columns = [
-        _Column(name, floats(rfm[name]), roots, weight=weight)
-        for name, (roots, weight) in _CUSTOMER_RECIPE.items()
-        if name in rfm.columns
-    ]
-    choice = f"Counted recency {_CUSTOMER_RECIPE['recency'][1]} times as much as the rest"
-    decision = Decision(choice, "orders and spend foretell more of later spend", "--no-scale")
-    return replace(_fit(columns, [], rfm.height, scale), decisions=(decision,) * scale)
+    columns = [_Column(column.name, floats(column), _CUSTOMER_ROOTS[column.name]) for column in rfm]
+    return _fit(columns, [], rfm.height, scale)
 
 
 def _numeric(column: pl.Series, role: Role, scale: bool) -> _Column:
@@ -126,7 +116,7 @@ def _scaled(column: _Column, far: Flags) -> NumberFeature:
     else:
         feature = _capped(feature, ordered, everything)
     tamed = feature.coordinate(ordered, ArrayArithmetic())
-    return replace(feature, centre=float(tamed.mean()), scale=_deviation(tamed) / column.weight)
+    return replace(feature, centre=float(tamed.mean()), scale=_deviation(tamed))
 
 
 def _deviation(values: Floats) -> float:

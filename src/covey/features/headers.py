@@ -13,19 +13,25 @@ _NUMBERED = "code|id|key|no|nr|num|number|nummer|ref"
 
 _IDENTIFIER = re.compile(
     rf"(^| )(id|ids|identifier|uuid|guid|uid|sku|ssn|iban|isbn|ean|upc|barcode|"
-    rf"zip|zipcode|postcode)( ?\d+)?$|^id "
+    rf"zip|zipcode|postcode|plz|postleitzahl|cep|pincode)( ?\d+)?$|^id "
     rf"|(^| )({_THINGS}) ?({_NUMBERED})$|^(ma|codigo|numero|code) (de |du )?({_THINGS}|kh)$"
-    r"|(^| )(zip|post|postal) code$|(番号|编号|번호|コード|(?<![a-z])id)$"
+    r"|(^| )(zip|post|postal|pin) code$|^(code|codigo) postal$|(番号|编号|번호|コード|(?<![a-z])id)$"
 )
 _THING = re.compile(rf"^({_THINGS}|code|no|nr|ref|reference)$")
 _LABEL = re.compile(
     r"(^| )(address|code|e ?mail|fax|(first|last|full|user|sur)?name|(tele)?phone|mobile|tel|"
     r"postal|ref|reference|url)( no| number)?$"
 )
+_PERSONAL = re.compile(
+    r"(^| )((first|given|middle|last|family|full) ?name|surname|forename|vorname|nachname|prenom|"
+    r"street( name| address)?|strasse|address( line)? ?\d)$"
+)
+_SUBJECT = re.compile(rf"(^| )({_THINGS})")
 _ROW_NUMBER = re.compile(r"^(|unnamed( \d+)?|index|idx|level 0|row|line|no|nr|s no|sr no|stt)$")
 _COMMENT = re.compile(
     r"(^| )(comments?|notes?|remarks?|memo|description|feedback|message|free text|review text|"
     r"comentarios?|commentaires?|kommentar|bemerkung(en)?|ghi chu|備考|备注|비고)( text| \d+)?$"
+    r"|^(is there )?anything else|(^| )please (specify|explain|describe|elaborate)( |$)"
 )
 _CODE = re.compile(
     r"(^| )(branch|category|channel|city|class|cluster|code|country|department|gender|group|kind|"
@@ -45,6 +51,16 @@ def _words(header: str) -> str:
 def names_identifier(header: str) -> bool:
     """`CUST_ID`, `Account No`: an identifier even where its values repeat."""
     return bool(_IDENTIFIER.search(_words(header)))
+
+
+def names_person(header: str) -> bool:
+    """`First Name`, `Street`: however often its text repeats, it must stay out of a model."""
+    return bool(_PERSONAL.search(_words(header)))
+
+
+def rank_as_id(header: str) -> int:
+    """`CustomerKey` is a better id than `SSN`, and that a better one than `Phone`."""
+    return 2 if not names_identifier(header) else 0 if _SUBJECT.search(_words(header)) else 1
 
 
 def names_label(header: str) -> bool:

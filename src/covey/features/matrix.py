@@ -22,6 +22,7 @@ class ArrayArithmetic:
     columns: dict[str, np.ndarray] = field(default_factory=dict)
     levels: dict[str, tuple[Level, ...]] = field(default_factory=dict)
     rows: slice = field(default_factory=lambda: slice(None))
+    complete: bool = False  # No number is missing
 
     def number(self, column: str) -> Floats:
         return self.columns[column][self.rows].astype(np.float64, copy=False)
@@ -30,8 +31,7 @@ class ArrayArithmetic:
         return self.number(column)  # `feature_values` has already counted the days.
 
     def fill(self, value: Floats, default: float) -> Floats:
-        missing = np.isnan(value)
-        return np.where(missing, default, value) if missing.any() else value
+        return value if self.complete else np.where(np.isnan(value), default, value)
 
     def clip(self, value: Floats, low: float | None, high: float | None) -> Floats:
         return np.clip(value, low, high)
@@ -80,9 +80,10 @@ def _by_blocks(
     columns |= {f.column: values[f.column].to_numpy() for f in preparation.numbers}
     columns |= {f.column: level_positions(values[f.column], f) for f in preparation.categories}
     levels = {f.column: f.levels for f in preparation.categories}
+    complete = not any(values[f.column].has_nulls() for f in preparation.numbers)
 
     def fill_block(start: int, stop: int) -> None:
-        maths = ArrayArithmetic(columns, levels, slice(start, stop))
+        maths = ArrayArithmetic(columns, levels, slice(start, stop), complete)
         out[start:stop] = finish(np.stack(preparation.coordinates(maths), axis=1))
 
     for_ranges(fill_block, len(out), max(_BLOCK_CELLS // preparation.width, 4096))

@@ -4,15 +4,24 @@ import numpy as np
 import polars as pl
 
 from covey.decisions import Decision
-from covey.features.fitting import Fitted
 from covey.features.matrix import floats
 from covey.features.preparation import Preparation
 from covey.features.wording import counted, figure, percent
 from covey.tables.names import listed
 
 
-def scaling_notes(fitted: Fitted) -> list[Decision]:
-    numbers = fitted.preparation.numbers
+def preparation_notes(
+    values: pl.DataFrame, preparation: Preparation, *, scale: bool
+) -> list[Decision]:
+    return [
+        *gap_notes(values, preparation, saved=False),
+        *_encoding_notes(preparation),
+        *(_scaling_notes(preparation) if scale else _unscaled_notes(values, preparation)),
+    ]
+
+
+def _scaling_notes(preparation: Preparation) -> list[Decision]:
+    numbers = preparation.numbers
     steps = [
         (
             [f.column for f in numbers if f.roots],
@@ -33,7 +42,7 @@ def scaling_notes(fitted: Fitted) -> list[Decision]:
     return [Decision(what.format(listed(on)), why, "--no-scale") for on, what, why in steps if on]
 
 
-def unscaled_notes(values: pl.DataFrame, preparation: Preparation) -> list[Decision]:
+def _unscaled_notes(values: pl.DataFrame, preparation: Preparation) -> list[Decision]:
     """Says which column decides the clusters when each keeps its units."""
     variances = {f.column: float(np.nanvar(floats(values[f.column]))) for f in preparation.numbers}
     if not sum(variances.values()):
@@ -45,11 +54,12 @@ def unscaled_notes(values: pl.DataFrame, preparation: Preparation) -> list[Decis
     return [Decision("Left every column in its own units", reason, "leave out --no-scale")]
 
 
-def encoding_notes(preparation: Preparation) -> list[Decision]:
+def _encoding_notes(preparation: Preparation) -> list[Decision]:
     names = [f.column for f in preparation.categories]
     names += [f.column for f in preparation.numbers if f.flag]
     reason = "two rows that differ in one are as far apart as by one standard deviation in a number"
-    notes = [Decision(f"Used {listed(names)} as categories", reason, "--ignore")] if names else []
+    choice = f"Used {listed(names)} as {'categories' if len(names) > 1 else 'a category'}"
+    notes = [Decision(choice, reason, "--ignore")] if names else []
     return notes + [
         Decision(f"Counted {f.column!r} in days before {f.before}", "it holds dates", "--columns")
         for f in preparation.numbers

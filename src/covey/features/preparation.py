@@ -1,7 +1,7 @@
 """The fitted preparation: how each source column becomes coordinates.
 
-It is plain data, and each formula is written once, over an `Arithmetic`. Polars supplies one
-here; the SQL writer supplies another.
+It is plain data, and each formula is written once, over an `Arithmetic`. `matrix` supplies
+one for NumPy; the SQL writer supplies another.
 """
 
 from dataclasses import dataclass

@@ -7,12 +7,14 @@ import numpy as np
 import polars as pl
 
 from covey.features import headers
+from covey.features.wording import counted
 
-Kind = Literal["id", "row number", "number", "category", "date", "free text", "constant"]
+Kind = Literal["id", "row number", "number", "category", "date", "free text", "constant", "sparse"]
 
 NEARLY_UNIQUE = 0.9  # An export may hold a few rows twice
 _FEW = 30  # A column with no more values than this may be a set of codes
 _PROSE = 60  # Characters in the average cell, past which text is prose
+_SPARSE = 0.05  # With fewer of its cells filled, a column would mostly hold our own stand-in
 _UNLIKELY = 15  # Expected repeats. A measurement has none of them once in three million tables.
 
 
@@ -31,6 +33,8 @@ def find_role(column: pl.Series) -> Role:
     if values.dtype == pl.String and count <= _FEW:
         count = values.unique().str.to_lowercase().n_unique()
     kind, reason = _judge(values, count)
+    if kind in ("number", "category") and len(values) < _SPARSE * len(column):
+        kind, reason = "sparse", f"only {counted(len(values), 'row')} have a value"
     guessed = kind == "number" and _pattern_of_ids(values, count)
     if guessed:
         kind, reason = guessed
@@ -67,6 +71,8 @@ def _judge_text(values: pl.Series, count: int) -> tuple[Kind, str]:
     varied = count == len(values) or count > max(_FEW, len(values) / 2)
     if headers.names_comment(name):
         return "free text", "it is named as a comment"
+    if headers.names_person(name):
+        return "free text", "it names people or where they live"
     if headers.names_identifier(name):
         return "id", "it is named as an identifier"
     if headers.names_label(name) and (varied or count > _FEW or values.str.contains("@").any()):

@@ -36,7 +36,7 @@ def roots_needed(ordered: Floats) -> int:
     if low == high:
         return 0
     values = (np.clip(ordered, low, high) - low) / (high - low)
-    if _skewness(values) <= _SKEWED or _has_groups(values):
+    if _skewness(values) <= _SKEWED or _has_even_core(values) or _has_groups(values):
         return 0
     # A second root would tear a heap of zeros away from the rest.
     heaped = np.searchsorted(values, 0.0, side="right") > 0.1 * len(values)
@@ -47,6 +47,12 @@ def _skewness(values: Floats) -> float:
     deviations = values - values.mean()
     squares = deviations * deviations
     return float((squares * deviations).mean() / squares.mean() ** 1.5)
+
+
+def _has_even_core(values: Floats) -> bool:
+    """A symmetric heap with a few rows not far above it. A root would only skew the heap."""
+    low, middle, high = values[np.array([1, 5, 9]) * len(values) // 10]
+    return bool(high - middle < 1.6 * (middle - low) and values[-1] - middle < 4 * (high - low))
 
 
 def _has_groups(values: Floats) -> bool:

@@ -8,6 +8,7 @@ import polars as pl
 from covey.errors import ColumnError
 from covey.features.preparation import CategoryFeature, Feature, Preparation
 
+ANSWERS = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
 _LARGEST = 1e100  # Squares of larger numbers may overflow. They are placeholders, in practice.
 
 
@@ -58,14 +59,18 @@ def as_text(column: pl.Series) -> pl.Series:
 
 
 def _as_levels(column: pl.Series, levels: list[str]) -> pl.Series:
-    """An enum that starts with `levels`. A value that differs from one only by case becomes it."""
+    """An enum that starts with `levels`. Another spelling of one of them becomes it."""
     exact = column.cast(pl.String).cast(pl.Enum(levels), strict=False)
     if exact.null_count() == column.null_count():
         return exact
     by_key = dict(zip(_keys(pl.Series(levels, dtype=pl.String)), levels, strict=True))
     spellings = column.drop_nulls().unique()
     text = as_text(spellings)
-    proper = _keys(text).replace_strict(by_key, default=text, return_dtype=pl.String)
+    by_sense = dict(zip(_senses(pl.Series(levels)), levels, strict=True))
+    if len(by_sense) < len(levels) or text.is_in(levels).sum() == len(levels):
+        by_sense = {}  # The model tells such spellings apart, or this data already uses its own.
+    respelled = _senses(text).replace_strict(by_sense, default=text, return_dtype=pl.String)
+    proper = _keys(text).replace_strict(by_key, default=respelled, return_dtype=pl.String)
     others = proper.filter(~proper.is_in(levels)).unique().sort()
     every = pl.Enum([*levels, *others])
     return column.replace_strict(spellings, proper.cast(every), return_dtype=every)
@@ -78,6 +83,11 @@ def commonest_levels(column: pl.Series, most: int) -> list[str]:
     ranked = counts.sort("count", "level", descending=[True, False])
     levels = ranked.group_by(key=_keys(ranked["level"])).agg(pl.first("level"), pl.sum("count"))
     return levels.sort("count", "level", descending=[True, False])["level"].head(most).to_list()
+
+
+def _senses(text: pl.Series) -> pl.Series:
+    """What survives another export: `007` comes back as `7`, and `Yes` as `true`."""
+    return _keys(text).str.replace(r"^0+(\d+)$", "$1").replace(ANSWERS)
 
 
 def _keys(text: pl.Series) -> pl.Series:

@@ -1,13 +1,44 @@
 """The table of assignments: the id, the segment, the user's columns, fit and flags."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from covey.arrays import Flags, Floats
+from covey.evaluation.silhouette import estimate_silhouettes
+from covey.progress import announce
+from covey.segmentation.drift import far_rows
+from covey.segmentation.members import Members
 from covey.segmentation.placement import Placement
 
 _OURS = ("segment", "name", "fit", "borderline", "outlier", "imputed")
+
+
+@dataclass(frozen=True)
+class Assignments:
+    table: pl.DataFrame
+    fit: Floats  # Each row's silhouette, unrounded; NaN for noise
+
+
+def list_assignments(placement: Placement) -> Assignments:
+    members, grouping = placement.members, placement.grouping
+    fit = grouping.fit if grouping else _fit(members)
+    outliers = grouping.outliers if grouping else far_rows(placement.model, members.values)
+    return Assignments(_table(placement, fit, outliers), fit)
+
+
+def _fit(members: Members) -> Floats:
+    """Each row's silhouette, among the segments that have rows."""
+    announce("Measuring how well each row fits")
+    kept = members.positions >= 0
+    fit = np.where(kept, 0.0, np.nan)
+    if np.count_nonzero(members.sizes) > 1:
+        labels = (np.cumsum(members.sizes > 0) - 1)[members.positions[kept]]
+        X = members.prepared if kept.all() else members.prepared[kept]
+        fit[kept] = estimate_silhouettes(X, labels)
+    return fit
 
 
 def returned_names(names: Sequence[str]) -> list[str]:
@@ -22,7 +53,7 @@ def returned_names(names: Sequence[str]) -> list[str]:
     return returned
 
 
-def assignments_table(placement: Placement, fit: Floats, outliers: Flags) -> pl.DataFrame:
+def _table(placement: Placement, fit: Floats, outliers: Flags) -> pl.DataFrame:
     ids, values = placement.population.ids(), placement.members.values
     own = placement.population.own_columns()
     theirs = own if ids is None else [ids, *own]

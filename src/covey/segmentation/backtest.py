@@ -15,10 +15,11 @@ from covey.features.logs import Customers
 from covey.features.matrix import floats, label_rows, prepare
 from covey.features.wording import counted, percent
 from covey.progress import announce
-from covey.segmentation.customer_names import find_rhythm, name_customer_segments
 from covey.segmentation.findings import Backtest, Forecast, Outcome
 from covey.segmentation.members import Members, present, quantiles, some_of
 from covey.segmentation.model import Model, Settings
+from covey.segmentation.naming.customers import name_customer_segments
+from covey.segmentation.naming.rhythm import find_rhythm
 from covey.segmentation.profiles import profile_segments
 
 _GROUPS = 5  # As many as the baselines have. The run's own k has seen the held-out days.
@@ -73,7 +74,7 @@ def _segments(rfm: pl.DataFrame, k: int, settings: Settings) -> Members:
 
 def _names(members: Members, tenures: Floats, window: int) -> tuple[str, ...]:
     rhythm = find_rhythm(members.values, tenures, window)
-    captions = name_customer_segments(members, *profile_segments(members, spend=None), rhythm)
+    captions = name_customer_segments(members, *profile_segments(members), rhythm)
     return tuple(caption.name for caption in captions)
 
 

@@ -17,6 +17,7 @@ class NumberProfile:
     lower_quartile: float
     upper_quartile: float
     contrast: float  # Standard deviations from the overall mean, after taming; 0 overall
+    known: float  # The share of the group that has a value
 
 
 @dataclass(frozen=True)

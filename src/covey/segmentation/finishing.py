@@ -2,27 +2,22 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from covey.arrays import Floats
 from covey.decisions import Decision
-from covey.evaluation.silhouette import estimate_silhouettes
 from covey.features.notes import gap_notes
 from covey.progress import announce
-from covey.segmentation.assignments import assignments_table
+from covey.segmentation.assignments import Assignments
 from covey.segmentation.backtest import run_backtest
 from covey.segmentation.comparison import compare
-from covey.segmentation.drift import far_rows, measure_drift
+from covey.segmentation.drift import measure_drift
 from covey.segmentation.findings import Description
-from covey.segmentation.members import Members
 from covey.segmentation.movers import find_movers
 from covey.segmentation.placement import Placement
 from covey.segmentation.population import CustomerRows
 from covey.segmentation.result import Segmentation
 
 
-def finish(placement: Placement, described: Description) -> Segmentation:
-    result = _with_rows(placement, described)
+def finish(placement: Placement, described: Description, assignments: Assignments) -> Segmentation:
+    result = _with_rows(placement, described, assignments)
     population, members = placement.population, placement.members
     if (known := population.known_groups()) is not None:
         result = replace(result, compare=compare(members, known))
@@ -42,10 +37,10 @@ def _noting(result: Segmentation, decisions: list[Decision]) -> Segmentation:
     return replace(result, decisions=(*result.decisions, *decisions))
 
 
-def _with_rows(placement: Placement, described: Description) -> Segmentation:
-    members, grouping = placement.members, placement.grouping
-    fit = grouping.fit if grouping else _fit(members)
-    outliers = grouping.outliers if grouping else far_rows(placement.model, members.values)
+def _with_rows(
+    placement: Placement, described: Description, assignments: Assignments
+) -> Segmentation:
+    members, fit = placement.members, assignments.fit
     segments = tuple(
         replace(segment, silhouette=float(fit[rows].mean())) if len(rows) else segment
         for segment, rows in zip(described.segments, members.rows, strict=True)
@@ -55,29 +50,17 @@ def _with_rows(placement: Placement, described: Description) -> Segmentation:
         request=placement.request,
         segments=segments,
         overall=described.overall,
-        assignments=assignments_table(placement, fit, outliers),
+        assignments=assignments.table,
         features=members.values,
         prepared=members.prepared,
         labels=placement.labels,
         positions=members.positions,
         fit=fit,
         noise=int(len(fit) - members.sizes.sum()),
-        outliers=int(outliers.sum()),
+        outliers=int(assignments.table["outlier"].sum()),
         decisions=placement.decisions,
-        grouping=grouping,
+        grouping=placement.grouping,
     )
-
-
-def _fit(members: Members) -> Floats:
-    """Each row's silhouette, among the segments that have rows."""
-    announce("Measuring how well each row fits")
-    kept = members.positions >= 0
-    fit = np.where(kept, 0.0, np.nan)
-    if np.count_nonzero(members.sizes) > 1:
-        labels = (np.cumsum(members.sizes > 0) - 1)[members.positions[kept]]
-        X = members.prepared if kept.all() else members.prepared[kept]
-        fit[kept] = estimate_silhouettes(X, labels)
-    return fit
 
 
 def _with_log(result: Segmentation, rows: CustomerRows) -> Segmentation:

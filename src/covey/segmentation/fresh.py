@@ -5,14 +5,13 @@ from functools import partial
 
 import polars as pl
 
-from covey.decisions import Decision
 from covey.evaluation.findings import Grouping
 from covey.evaluation.grouping import find_groups
 from covey.evaluation.options import GroupingOptions
-from covey.features import notes
 from covey.features.columns import choose_columns
 from covey.features.fitting import Fitted, fit_customers, fit_table, gather_evidence
 from covey.features.matrix import prepare
+from covey.features.notes import preparation_notes
 from covey.features.values import feature_values
 from covey.progress import announce
 from covey.segmentation.drift import record_spreads
@@ -52,7 +51,7 @@ def segment_source(source: Source, asked: Options) -> Placement:
     segments = lineage.segments(portrait, grouping.stability)
     decisions = (
         *population.decisions,
-        *_preparation_notes(members.values, fitted, options.scale),
+        *preparation_notes(members.values, fitted.preparation, scale=options.scale),
         *grouping.decisions,
         *lineage.decisions,
         *portrait.decisions,
@@ -84,16 +83,6 @@ def _group(
     X = prepare(values, fitted.preparation)
     grouping = find_groups(X, options, gather_evidence(values, fitted))
     return Members(values, fitted.preparation, grouping.labels, grouping.k, X), grouping
-
-
-def _preparation_notes(values: pl.DataFrame, fitted: Fitted, scale: bool) -> list[Decision]:
-    preparation = fitted.preparation
-    return [
-        *notes.gap_notes(values, preparation, saved=False),
-        *notes.encoding_notes(preparation),
-        *(notes.scaling_notes(fitted) if scale else notes.unscaled_notes(values, preparation)),
-        *fitted.decisions,
-    ]
 
 
 def _model(

@@ -14,10 +14,10 @@ from covey.errors import OptionError
 from covey.evaluation.agreement import count_pairs
 from covey.features.preparation import Preparation
 from covey.features.wording import counted
-from covey.segmentation.distinct import numbered
 from covey.segmentation.measuring import READING
 from covey.segmentation.members import Members
 from covey.segmentation.model import Model, SavedSegment
+from covey.segmentation.naming.distinct import numbered
 from covey.segmentation.options import Options
 from covey.segmentation.placement import Portrait
 from covey.segmentation.reuse import apply_model, saved_roles

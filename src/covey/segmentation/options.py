@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -78,19 +79,23 @@ def check_options(command: str, keywords: dict[str, Any]) -> Options:
         keywords["scale"] = False
     check_keywords(command, keywords, _KEYWORDS[command])
     parsed = {
-        name: _PARSERS.get(name, _unchanged)(value)
+        name: _PARSERS[name](value) if name in _PARSERS else value
         for name, value in keywords.items()
         if value is not None
     }
     return Options({name: value for name, value in parsed.items() if value != _DEFAULTS.get(name)})
 
 
+def run_path(run: Any) -> Path:
+    if not isinstance(run, str | PathLike):
+        raise OptionError(
+            f"A run is given by its folder, not as {type(run).__name__}. result.save() returns one."
+        )
+    return Path(run)
+
+
 def flags(names: Iterable[str]) -> str:
     return " and ".join("--" + name.replace("_", "-") for name in sorted(names))
-
-
-def _unchanged(value: Any) -> Any:
-    return value
 
 
 def _column_list(value: Any) -> tuple[str, ...]:
@@ -113,6 +118,6 @@ _PARSERS: dict[str, Any] = {
     "id": str,
     "compare": str,
     "k_range": _range,
-    "like": Path,
+    "like": run_path,
     "scale": bool,
 }

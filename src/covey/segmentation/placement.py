@@ -11,17 +11,18 @@ from covey.decisions import Decision
 from covey.evaluation.findings import Grouping
 from covey.features.matrix import floats
 from covey.progress import announce
-from covey.segmentation.customer_names import find_rhythm, name_customer_segments
-from covey.segmentation.distinct import Caption
 from covey.segmentation.findings import Description, Profile, Segment
 from covey.segmentation.members import Members
 from covey.segmentation.model import Model
+from covey.segmentation.naming.customers import name_customer_segments
+from covey.segmentation.naming.distinct import Caption
+from covey.segmentation.naming.rhythm import find_rhythm
+from covey.segmentation.naming.tables import name_table_segments
 from covey.segmentation.phrases import Phrases
 from covey.segmentation.population import CustomerRows, Population
 from covey.segmentation.profiles import profile_segments, typical_members
 from covey.segmentation.result import Request
 from covey.segmentation.simple_rules import simple_rules
-from covey.segmentation.table_names import name_table_segments
 
 
 @dataclass(frozen=True)
@@ -84,11 +85,12 @@ def describe(placement: Placement) -> Description:
 
 def portray(population: Population, members: Members) -> Portrait:
     if not isinstance(population, CustomerRows):
-        overall, profiles = profile_segments(members, spend=None)
+        overall, profiles = profile_segments(members)
         phrases = Phrases(members.preparation, customers=False)
         return Portrait(overall, profiles, name_table_segments(overall, profiles, phrases))
-    spend = "monetary" if "monetary" in members.values.columns else None
-    overall, profiles = profile_segments(members, spend=spend)
+    overall, profiles = profile_segments(
+        members, spend=members.values.get_column("monetary", default=None)
+    )
     tenures = floats(population.customers.tenure)
     rhythm = find_rhythm(members.values, tenures, population.reading.covered)
     captions = name_customer_segments(members, overall, profiles, rhythm)

@@ -5,9 +5,10 @@ import math
 import numpy as np
 import polars as pl
 
-from covey.arrays import Floats, Ints
-from covey.features.matrix import floats, level_positions
-from covey.features.preparation import CategoryFeature
+from covey.arrays import Ints
+from covey.features.matrix import ArrayArithmetic, floats, level_positions, prepare
+from covey.features.preparation import CategoryFeature, NumberFeature
+from covey.kernels.pool import for_each
 from covey.segmentation.findings import CategoryProfile, LevelShare, NumberProfile, Profile
 from covey.segmentation.members import Members, present, quantiles, some_of
 
@@ -15,19 +16,19 @@ _TYPICAL = 3
 _SEARCHED = 5_000  # Members among whom the typical ones are sought
 
 
-def profile_segments(members: Members, *, spend: str | None) -> tuple[Profile, list[Profile]]:
-    """All rows together, then each segment. `spend` is the column that holds revenue."""
+def profile_segments(
+    members: Members, *, spend: pl.Series | None = None
+) -> tuple[Profile, list[Profile]]:
+    """All rows together, then each segment."""
     groups: list[Ints | slice] = [slice(None), *members.rows]
     sizes = [members.values.height, *members.sizes.tolist()]
-    numbers = [
-        _number_profiles(members.values[feature.column], members.prepared[:, j], groups)
-        for j, feature in enumerate(members.preparation.numbers)
-    ]
-    categories = [
-        _category_profiles(members.values[feature.column], feature, groups)
-        for feature in members.preparation.categories
-    ]
-    revenues = _revenues(members.values[spend], groups) if spend else [(None, None)] * len(groups)
+    values, preparation = members.values, members.preparation
+    numbers = for_each(
+        lambda j: _number_profiles(values.to_series(j), preparation.numbers[j], groups),
+        len(preparation.numbers),
+    )
+    categories = [_category_profiles(values[f.column], f, groups) for f in preparation.categories]
+    revenues = [(None, None)] * len(groups) if spend is None else _revenues(spend, groups)
     overall, *segments = (
         Profile(
             size,
@@ -50,20 +51,24 @@ def _revenues(
 
 
 def _number_profiles(
-    column: pl.Series, coordinates: Floats, groups: list[Ints | slice]
+    column: pl.Series, feature: NumberFeature, groups: list[Ints | slice]
 ) -> list[NumberProfile]:
-    numbers, tamed = floats(column), np.ascontiguousarray(coordinates)
-    centre, deviation = tamed.mean(), tamed.std() or 1.0
-    profiles = []
+    """The first group is all rows. Missing values count nowhere."""
+    numbers, profiles = floats(column), list[NumberProfile]()
+    centre, deviation = 0.0, 1.0
     for rows in groups:
-        ordered = present(numbers[rows])
+        own = numbers[rows]
+        ordered = present(own)
         if not len(ordered):
-            profiles.append(NumberProfile(column.name, *[math.nan] * 6))
+            profiles.append(NumberProfile(column.name, *(math.nan,) * 6, 0.0))
             continue
+        tamed = feature.coordinate(ordered, ArrayArithmetic())
+        if not profiles:
+            centre, deviation = tamed.mean(), tamed.std() or 1.0
         lower, median, upper = quantiles(ordered, 0.25, 0.5, 0.75)
-        mean, spread = float(ordered.mean()), float(ordered.std())
-        contrast = float((tamed[rows].mean() - centre) / deviation)
-        profiles.append(NumberProfile(column.name, mean, median, spread, lower, upper, contrast))
+        figures = float(ordered.mean()), median, float(ordered.std()), lower, upper
+        contrast = float((tamed.mean() - centre) / deviation)
+        profiles.append(NumberProfile(column.name, *figures, contrast, len(ordered) / len(own)))
     return profiles
 
 
@@ -87,7 +92,7 @@ def typical_members(members: Members, position: int) -> tuple[dict[str, float | 
     if not len(rows):
         return ()
     rows = rows[some_of(len(rows), _SEARCHED)]
-    X = members.prepared[rows]
+    X = prepare(members.values[rows], members.preparation)
     distances = np.square(X - np.median(X, axis=0)).sum(axis=1)
     distinct = np.unique(distances, return_index=True)[1]
     nearest = members.values[rows[distinct[: 10 * _TYPICAL]]].to_dicts()

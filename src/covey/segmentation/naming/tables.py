@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from covey.features.values import ANSWERS
 from covey.features.wording import figure, joined, percent
-from covey.segmentation.distinct import Caption, namesakes, told_apart
 from covey.segmentation.findings import LevelShare, NumberProfile, Profile
+from covey.segmentation.naming.distinct import Caption, namesakes, told_apart
 from covey.segmentation.phrases import Phrases, shortened
 
 _NOTABLE = 0.7  # Standard deviations between the means of a segment and of all other rows
 _LEADING = 0.6  # The share that a level needs before a segment is called after it
 _LEAD = 0.3  # And how far that must be above its share of the other rows
 _SHORT = 48  # Characters
-_ANSWERS = {"yes": "with", "y": "with", "true": "with", "1": "with"}
-_ANSWERS |= {"no": "no", "n": "no", "false": "no", "0": "no"}
+_PRESENCE = {"1": "with", "0": "no"}
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,8 @@ def _traits(profile: Profile, overall: Profile, phrases: Phrases) -> Iterator[_T
     levels = [(category.column, category.levels[0]) for category in profile.categories]
     numbers = zip(profile.numbers, overall.numbers, phrases.preparation.numbers, strict=True)
     for own, everyone, feature in numbers:
+        if own.known <= 0.5:  # A name must be true of most members.
+            continue
         if feature.is_yes_or_no:
             levels.append((own.column, LevelShare("1", own.mean, everyone.mean)))
             levels.append((own.column, LevelShare("0", 1 - own.mean, 1 - everyone.mean)))
@@ -99,7 +101,7 @@ def _number_trait(
 def _spread_trait(own: NumberProfile, overall: NumberProfile, phrases: Phrases) -> Iterator[_Trait]:
     """A core and the ring around it have the same middle. This ranks below any other trait."""
     width, usual = (p.upper_quartile - p.lower_quartile for p in (own, overall))
-    middle = f"{figure(own.lower_quartile)} to {figure(own.upper_quartile)}"
+    middle = " to ".join(dict.fromkeys(map(figure, (own.lower_quartile, own.upper_quartile))))
     label, clause = phrases.short_label(own.column), f"{phrases.label(own.column)} is {middle}"
     central = overall.lower_quartile < own.median < overall.upper_quartile
     if central and width < usual / 2:
@@ -110,8 +112,9 @@ def _spread_trait(own: NumberProfile, overall: NumberProfile, phrases: Phrases) 
 
 def _level_trait(column: str, level: LevelShare, others: float, phrases: Phrases) -> _Trait:
     label, share, overall = phrases.short_label(column), level.share, level.overall
-    if all(each.lower() in _ANSWERS for each in phrases.levels(column)):
-        word = f"{_ANSWERS[level.level.lower()]} {label}"
+    answers = {each: ANSWERS.get(each.lower(), each) for each in phrases.levels(column)}
+    if set(answers.values()) <= set(_PRESENCE):
+        word = f"{_PRESENCE[answers.get(level.level, level.level)]} {label}"
     else:
         word = f"{label} {shortened(level.level)}"
     clause = f"{column} is {level.level} ({percent(share)}, against {percent(overall)} overall)"

@@ -8,19 +8,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
-from covey.arrays import Floats
-from covey.decisions import Decision
 from covey.features.matrix import floats
 from covey.features.wording import counted, figure
-from covey.segmentation.distinct import Caption, told_apart
 from covey.segmentation.findings import Profile
-from covey.segmentation.members import Members, present, quantiles
+from covey.segmentation.members import Members
+from covey.segmentation.naming.distinct import Caption, told_apart
+from covey.segmentation.naming.rhythm import MONTH, QUARTER, Rhythm
 from covey.segmentation.phrases import about, duration
-
-_SHORTEST_GAP = 7.0  # Nobody has lapsed after a week's holiday
-_QUARTER, _YEAR = 90.0, 365.0
 
 _CAPTIONS = {
     ("active", "top"): ("Top customers", "Reward them personally; they are costly to lose."),
@@ -30,7 +25,10 @@ _CAPTIONS = {
     ("active", "regular"): ("Regulars", "Nudge them toward a larger basket."),
     ("active", "new"): ("New customers", "Welcome them, and nudge them to order again."),
     ("active", "once"): ("One-time buyers", "Nudge them toward a second order."),
+    ("active", "recent"): ("Recent buyers", "Nudge them to order again soon."),
     ("active", "occasional"): ("Occasional buyers", "Nudge them with a timely reminder."),
+    ("mixed", "big"): ("Big spenders", "Thank them, and invite back those who have gone quiet."),
+    ("mixed", "regular"): ("Repeat buyers", "Nudge those who are overdue for an order."),
     ("slipping", "big"): ("Big spenders slipping away", "Invite them back personally, now."),
     ("slipping", "regular"): ("Regulars slipping away", "Invite them back before the habit ends."),
     ("slipping", "once"): ("One-time buyers slipping away", "Nudge them with an offer."),
@@ -40,39 +38,6 @@ _CAPTIONS = {
     ("lapsed", "once"): ("Lapsed one-time buyers", "Invite them back once, cheaply, then stop."),
     ("lapsed", "occasional"): ("Lapsed customers", "Invite them back with a low-cost email."),
 }
-
-
-@dataclass(frozen=True)
-class Rhythm:
-    """How a business's customers buy."""
-
-    gap: float  # The usual days between two orders
-    measured: bool  # False where too few customers came back to tell
-    window: int
-    tenures: Floats  # Each customer's days since the first order
-    gaps: Floats  # Each customer's mean days between orders; NaN for one who bought on one day
-
-    @property
-    def decision(self) -> Decision:
-        active, slipping = (counted(round(days), "day") for days in _silences(self.gap))
-        choice = (
-            f"Called a segment slipping away after {active} of silence, and lapsed after {slipping}"
-        )
-        pace = (
-            f"about every {round(self.gap)} days" if self.gap > _SHORTEST_GAP else "weekly or more"
-        )
-        usual = f"repeat customers here order {pace}, and keener ones are missed sooner"
-        reason = usual if self.measured else "too few customers came back to show a rhythm"
-        return Decision(choice, reason, "edit the names in model.json")
-
-
-def find_rhythm(rfm: pl.DataFrame, tenures: Floats, window: int) -> Rhythm:
-    active_days, frequency = tenures - floats(rfm["recency"]), floats(rfm["frequency"])
-    gaps = np.where(active_days > 0, active_days / np.maximum(frequency - 1, 1), np.nan)
-    known = present(gaps)
-    measured = len(known) >= max(1, len(gaps) // 50)
-    gap = quantiles(known, 0.5)[0] if measured else min(window / 4, _QUARTER)
-    return Rhythm(max(gap, _SHORTEST_GAP), measured, window, tenures, gaps)
 
 
 @dataclass(frozen=True)
@@ -103,7 +68,7 @@ def name_customer_segments(
 
 def _habits(members: Members, profiles: Sequence[Profile], rhythm: Rhythm) -> list[_Habits]:
     single = floats(members.values["frequency"]) == 1
-    young = rhythm.tenures <= min(_QUARTER, rhythm.window / 4)  # Everyone is new in a short log.
+    young = rhythm.tenures <= min(QUARTER, rhythm.window / 4)  # Everyone is new in a short log.
     gaps = members.medians(rhythm.gaps)
     habits = []
     for i, profile in enumerate(profiles):
@@ -118,21 +83,14 @@ def _habits(members: Members, profiles: Sequence[Profile], rhythm: Rhythm) -> li
 
 
 def _key(habits: _Habits, overall: Profile, rhythm: Rhythm) -> tuple[str, str]:
-    """A mixed segment gets a plain name: it is called neither slipping, nor loyal or new."""
     state = _state(habits, rhythm)
-    return "active" if state == "mixed" else state, _sort(habits, state, overall)
-
-
-def _silences(gap: float) -> tuple[float, float]:
-    """The longest silence of an active customer, and of one who is only slipping away."""
-    return 1.25 * gap, min(3 * gap, max(_YEAR, 1.5 * gap))
+    sort = _sort(habits, state, overall)
+    return state if (state, sort) in _CAPTIONS else "active", sort
 
 
 def _state(habits: _Habits, rhythm: Rhythm) -> str:
-    gap = rhythm.gap
-    if habits.orders >= 4 and habits.gap > 0:  # Those who bought weekly are missed sooner.
-        gap = min(max(2 * habits.gap, _SHORTEST_GAP), gap)
-    active, slipping = _silences(gap)
+    """Most of a mixed segment are overdue, but many are not. Its name says neither."""
+    active, slipping = rhythm.silences(habits.gap if habits.orders >= 4 else np.nan)
     if habits.silence <= active:
         return "active"
     if habits.silence > slipping:
@@ -151,7 +109,9 @@ def _sort(habits: _Habits, state: str, overall: Profile) -> str:
         return "new"
     if habits.orders >= np.clip(orders.median, 4, 8):
         return "loyal" if loyal else "regular"
-    return "once" if habits.once >= 0.75 else "occasional"
+    if habits.once >= 2 / 3:
+        return "once"
+    return "recent" if state == "active" and habits.silence <= MONTH else "occasional"
 
 
 def _remark(profile: Profile, j: int) -> str:
