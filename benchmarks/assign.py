@@ -58,6 +58,6 @@ def _compare(numbers: int, categories: int) -> Row:
         ours.seconds,
         "scikit-learn pipeline and pandas",
         theirs.seconds,
-        target=1,
+        target=2,
         quality=f"ARI {adjusted_rand_score(ours.result, theirs.result):.3f} between the two",
     )

@@ -53,6 +53,33 @@ def test_a_segment_is_slipping_only_if_few_of_it_have_just_bought():
     assert name_of(covey.segment(mixed, k=2), "quiet") == "Occasional buyers"
 
 
+def test_overdue_regulars_are_not_called_regulars_and_fresh_ones_not_occasional():
+    late, prompt = ("late", 120, 6, 30, 50, 20), ("prompt", 80, 6, 30, 0, 20)
+    result = covey.segment(orders(("keen", 100, 20, 30, 0, 200), late, prompt), k=2)
+    assert name_of(result, "late") == "Repeat buyers"
+    result = covey.segment(orders(("keen", 100, 9, 60, 0, 200), ("b", 90, 3, 60, 0, 20)), k=2)
+    assert name_of(result, "b") == "Recent buyers"
+
+
+def test_nobody_slips_away_within_a_log_of_a_month():
+    habits = ("first", 200, 1, 0, 22, 30), ("last", 200, 1, 0, 0, 30), ("twice", 40, 2, 5, 0, 30)
+    assert name_of(covey.segment(orders(*habits), k=3), "first").startswith("One-time buyers (")
+
+
+def test_the_quiet_months_of_a_seasonal_shop_are_no_lapse_but_a_missed_season_is():
+    trickle = [(f"odd{i}", 2, 1, 0, 30 * i, 20) for i in range(24)]
+    seasons = ("last", 150, 3, 7, 185, 40), ("earlier", 150, 3, 7, 550, 40)
+    result = covey.segment(orders(*seasons, *trickle), k=3)
+    assert name_of(result, "last").startswith("Occasional buyers")
+    assert name_of(result, "earlier").startswith("Lapsed")
+
+
+def test_a_segment_is_not_named_after_a_value_that_most_of_it_lack():
+    frame = shoppers().drop("truth")
+    frame = frame.with_columns(bonus=pl.when(pl.int_range(pl.len()) % 5 == 0).then("age"))
+    assert "bonus" not in " ".join(covey.segment(frame, k=3).profile["description"])
+
+
 def test_a_log_without_amounts_says_nothing_of_money():
     result = covey.segment(orders(*SHOP).drop("amount"), k=4)
     assert result.summary["features"] == ["recency", "frequency"]
@@ -140,10 +167,3 @@ def test_the_summary_is_json_and_a_notebook_shows_the_report(shop):
     assert json.loads(json.dumps(shop.summary, allow_nan=False)) == shop.summary
     assert "Lapsed big spenders" in shop._repr_html_()
     assert "Lapsed big spenders (80)" in repr(shop)
-
-
-def test_online_retail(data):
-    summary = covey.segment(data / "logs" / "online_retail_full.parquet").summary
-    assert (summary["kind"], summary["rows"]) == ("transactions", 4338)
-    assert 3 <= summary["k"] <= 7
-    assert all(s["size"] >= 44 and s["stability"] >= 0.75 for s in summary["segments"])

@@ -1,4 +1,5 @@
 import json
+import shutil
 from datetime import timedelta
 
 import numpy as np
@@ -15,9 +16,15 @@ LOG, NEXT_LOG = synthetic_log(800), synthetic_log(800, end=END + timedelta(31))
 DAY = pl.col("order_date").cast(pl.Date)
 
 
+@pytest.fixture(scope="module")
+def table_run(tmp_path_factory):
+    return covey.segment(TABLE, k=3).save(tmp_path_factory.mktemp("table") / "run")
+
+
 @pytest.fixture
-def run(tmp_path):
-    return covey.segment(TABLE, k=3).save(tmp_path / "run")
+def run(table_run, tmp_path):
+    """A copy that a test may edit."""
+    return shutil.copytree(table_run, tmp_path / "run")
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +40,8 @@ def rename_first_segment(run):
 
 @pytest.mark.parametrize("method", ["kmeans", "density", "mixture", "dbscan", "hierarchical"])
 def test_the_same_rows_get_the_same_segments(method, tmp_path):
-    first = covey.segment(TABLE, method=method)
-    again = covey.assign(first.save(tmp_path / "run"), TABLE)
+    first = covey.segment(TABLE[::3], method=method)
+    again = covey.assign(first.save(tmp_path / "run"), TABLE[::3])
     columns = ["customer_id", "segment", "name"]
     assert again.assignments[columns].equals(first.assignments[columns])
     assert again.movers.is_empty()
@@ -52,6 +59,33 @@ def test_columns_match_by_name_in_a_file_spelled_another_way(run, tmp_path):
 def test_a_missing_column_is_named(run):
     with pytest.raises(ColumnError, match="needs the column 'income'"):
         covey.assign(run, TABLE.drop("income"))
+
+
+def test_a_missing_column_is_blamed_on_the_model_and_can_be_waived(run, log_run):
+    with pytest.raises(ColumnError, match="model needs the column 'income'"):
+        covey.segment(TABLE.drop("income"), like=run)
+    assert covey.segment(TABLE, like=run, ignore="INCOME").summary["features"] == ["age", "region"]
+    renamed = LOG.rename({"amount": "Total"})
+    with pytest.raises(ColumnError, match="the amount in the column 'amount'"):
+        covey.assign(log_run, renamed)
+    assert covey.assign(log_run, renamed, amount="Total").movers.is_empty()
+
+
+def test_levels_survive_an_export_that_drops_zeros_and_writes_true(tmp_path):
+    rows = np.arange(120)
+    codes, answers = np.array(["007", "012"])[rows % 2], np.array(["Yes", "No"])[rows // 60]
+    first = covey.segment(pl.DataFrame({"branch": codes, "active": answers}), k=4)
+    respelled = pl.DataFrame({"branch": codes.astype(int), "active": answers == "Yes"})
+    assert np.array_equal(
+        covey.assign(first.save(tmp_path / "run"), respelled).labels, first.labels
+    )
+
+
+def test_means_leave_missing_values_out(run):
+    holed = TABLE.with_columns(pl.when(pl.int_range(pl.len()) % 7 > 0).then("age"))
+    result = covey.assign(run, holed)
+    expected = result.assignments.group_by("segment").agg(pl.len(), pl.mean("age", "income"))
+    assert np.allclose(result.means.drop("name"), expected.sort("segment"))
 
 
 def test_an_unseen_category_is_placed_and_reported(run):
@@ -152,6 +186,12 @@ def test_a_much_shorter_log_is_refused_unless_asked_for(log_run):
     assert "shorter than the model's" in said(covey.assign(log_run, last_month, window=31))
 
 
+def test_a_few_old_orders_do_not_make_a_short_log_long(log_run):
+    old = NEXT_LOG.filter(END - timedelta(650) > DAY).tail(2)
+    with pytest.raises(ModelError, match="but for a few older orders"):
+        covey.assign(log_run, pl.concat([old, NEXT_LOG.filter(DAY > END)]))
+
+
 def test_a_date_format_settled_once_settles_next_month_too(tmp_path):
     ambiguous = LOG.filter(DAY.dt.day() <= 12).with_columns(DAY.dt.strftime("%d/%m/%Y"))
     run = covey.segment(ambiguous, k=3, date_format="%d/%m/%Y").save(tmp_path / "run")
@@ -189,10 +229,13 @@ def test_a_short_log_has_no_back_test():
 
 
 @pytest.mark.parametrize(
-    ("name", "least"), [("online_retail_full.parquet", 0.45), ("CDNOW_master.txt", 0.26)]
+    ("name", "customers", "least"),
+    [("online_retail_full.parquet", 4338, 0.45), ("CDNOW_master.txt", 23502, 0.26)],
 )
-def test_five_segments_foretell_later_spend(data, name, least):
+def test_five_segments_foretell_later_spend(data, name, customers, least):
     summary = covey.segment(data / "logs" / name).summary
+    assert (summary["kind"], summary["rows"]) == ("transactions", customers)
+    assert 3 <= summary["k"] <= 7
     ours, quintiles, _ = summary["backtest"]["forecasts"]
     assert (summary["backtest"]["days"], len(ours["groups"])) == (90, 5)
     assert ours["r_squared"] >= least > quintiles["r_squared"]

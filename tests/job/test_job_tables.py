@@ -35,6 +35,11 @@ ROWS = 400
         ("n", np.arange(1, ROWS + 1), "row number"),
         ("Comments", RNG.choice(["ok", "call back"], ROWS), "free text"),
         ("about", [f"bought item {i}" for i in range(ROWS)], "free text"),
+        ("PLZ", RNG.integers(10_000, 10_100, ROWS), "id"),
+        ("First Name", RNG.choice(["Ann", "Bo"], ROWS), "free text"),
+        ("Street", RNG.choice(["1 High St", "2 Low Rd"], ROWS), "free text"),
+        ("Anything else to tell us?", RNG.choice(["no", "too dear"], ROWS), "free text"),
+        ("refund", [None] * (ROWS - 3) + [1.5, 5.0, 9.0], "sparse"),
         ("plan", ["basic"] * ROWS, "constant"),
         ("joined", [date(2020, 1, 1) + timedelta(i) for i in range(ROWS)], "date"),
         ("Region", RNG.integers(1, 4, ROWS), "category"),
@@ -70,6 +75,7 @@ def fitted(values):
         np.r_[RNG.normal(0, 1, 1900), RNG.normal(40, 1, 100)],
         np.r_[RNG.normal(0, 1, 1980), RNG.normal(400, 1, 20)],
         np.r_[RNG.normal(0, 1, 180), RNG.normal(30, 2, 20)],
+        np.r_[RNG.normal(0, 1, 285), RNG.normal(6.4, 1, 15)],
         np.r_[RNG.poisson(1, 900), RNG.poisson(40, 60)],
     ],
 )
@@ -145,6 +151,11 @@ def test_a_category_does_not_drown_the_numbers(levels):
     assert covey.segment(frame, compare="truth").summary["compare"]["ari"] > 0.98
 
 
+def test_the_customers_own_number_is_the_id_before_any_other():
+    frame = shoppers().select(pl.int_range(pl.len()).alias("SSN") * 7 + 10**8, pl.all())
+    assert covey.segment(frame, k=3).assignments.columns[0] == "customer_id"
+
+
 def test_a_table_of_only_categories():
     truth = np.arange(300) % 3
     frame = pl.DataFrame({c: np.array([f"{c}{i}" for i in "xyz"])[truth] for c in ("p", "q")})
@@ -208,6 +219,7 @@ def test_a_lone_column_that_counts_up_is_a_measurement():
         ({"ignore": "age,income,region,truth"}, ColumnError, "No column can be used"),
         ({"k": 601}, OptionError, "600"),
         ({"colums": "age"}, OptionError, "Did you mean 'columns'"),
+        ({"like": 3}, OptionError, "given by its folder"),
         ({"kind": "log"}, OptionError, "'table' or 'transactions'"),
         ({"kind": "table", "window": 30}, OptionError, "--window"),
     ],

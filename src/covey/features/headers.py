@@ -12,10 +12,11 @@ _THINGS = (
 _NUMBERED = "code|id|key|no|nr|num|number|nummer|ref"
 
 _IDENTIFIER = re.compile(
-    rf"(^| )(id|ids|identifier|uuid|guid|uid|sku|ssn|iban|isbn|ean|upc|barcode|"
-    rf"zip|zipcode|postcode|plz|postleitzahl|cep|pincode)( ?\d+)?$|^id "
+    r"(^| )(id|ids|identifier|uuid|guid|uid|sku|ssn|iban|isbn|ean|upc|barcode|"
+    r"zip|zipcode|postcode|plz|postleitzahl|cep|pincode)( ?\d+)?$|^id "
     rf"|(^| )({_THINGS}) ?({_NUMBERED})$|^(ma|codigo|numero|code) (de |du )?({_THINGS}|kh)$"
-    r"|(^| )(zip|post|postal|pin) code$|^(code|codigo) postal$|(番号|编号|번호|コード|(?<![a-z])id)$"
+    r"|(^| )(zip|post|postal|pin) code$|^(code|codigo) postal$"
+    r"|(番号|编号|번호|コード|(?<![a-z])id)$"
 )
 _THING = re.compile(rf"^({_THINGS}|code|no|nr|ref|reference)$")
 _LABEL = re.compile(

@@ -16,6 +16,7 @@ from covey.features.values import feature_values
 from covey.progress import announce
 from covey.segmentation.drift import record_spreads
 from covey.segmentation.heirs import first_lineage, inherited_options, trace_lineage
+from covey.segmentation.likeness import check_columns
 from covey.segmentation.members import Members
 from covey.segmentation.model import Model, SavedSegment, SavedVerdict
 from covey.segmentation.options import Options
@@ -37,7 +38,8 @@ from covey.tables.names import match_name
 def segment_source(source: Source, asked: Options) -> Placement:
     earlier = load_model(asked.like) if asked.like else None
     options = inherited_options(earlier, asked) if earlier else asked
-    population, fitted = read_as_before(source, options, earlier, partial(_read, earlier=earlier))
+    read = partial(_read, earlier=earlier, asked=asked)
+    population, fitted = read_as_before(source, options, earlier, read)
     customers = isinstance(population, CustomerRows)
     members, grouping = _group(population.frame, fitted, options.grouping(customers=customers))
 
@@ -61,7 +63,11 @@ def segment_source(source: Source, asked: Options) -> Placement:
     return Placement(model, request, population, members, decisions, grouping, portrait)
 
 
-def _read(table: Table, options: Options, earlier: Model | None) -> tuple[Population, Fitted]:
+def _read(
+    table: Table, options: Options, earlier: Model | None, asked: Options
+) -> tuple[Population, Fitted]:
+    if earlier:
+        check_columns(earlier, table.columns, asked)
     if roles := log_roles(table, options):
         rows = customer_rows(table, roles, options, backtest=True)
         return rows, fit_customers(rows.frame, scale=options.scale)

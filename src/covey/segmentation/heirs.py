@@ -21,7 +21,7 @@ from covey.segmentation.naming.distinct import numbered
 from covey.segmentation.options import Options
 from covey.segmentation.placement import Portrait
 from covey.segmentation.reuse import apply_model, saved_roles
-from covey.tables.names import listed
+from covey.tables.names import listed, match_name
 
 _MATCH = 0.25  # The Jaccard overlap from which two segments are the same one
 _SHAPE = {"method", "linkage", "eps", "min_samples"}
@@ -111,7 +111,8 @@ def inherited_options(earlier: Model, asked: Options) -> Options:
     if asked.only(_COUNT) or asked.given.get("method") == "dbscan":
         dropped |= _COUNT
     if not earlier.log:
-        left_out = {*asked.columns.held_out()}
-        defaults["columns"] = tuple(c for c in earlier.preparation.columns if c not in left_out)
+        left_out = [*asked.columns.held_out()]
+        kept = (name for name in earlier.preparation.columns if not match_name(name, left_out))
+        defaults["columns"] = tuple(kept)
     defaults |= saved_roles(earlier, asked)
     return asked.over({name: value for name, value in defaults.items() if name not in dropped})

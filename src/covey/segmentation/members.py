@@ -10,6 +10,9 @@ from covey.arrays import Floats, Ints
 from covey.features.matrix import floats, prepare
 from covey.features.preparation import Preparation
 from covey.kernels.pool import for_each
+from covey.kernels.totals import add_by_label
+
+_PADDING = 16  # Keeps the sums of two threads out of one cache line
 
 
 @dataclass(frozen=True)
@@ -25,13 +28,11 @@ class Members:
         return prepare(self.values, self.preparation) if self.matrix is None else self.matrix
 
     @cached_property
-    def _slots(self) -> Ints:
-        """Positions in the form that `bincount` takes, with noise first."""
-        return np.add(self.positions, 1, dtype=np.intp)
-
-    @cached_property
     def sizes(self) -> Ints:
-        return np.bincount(self._slots, minlength=self.k + 1)[1:]
+        return self._count(self.positions)
+
+    def _count(self, positions: Ints) -> Ints:
+        return np.bincount(np.add(positions, 1, dtype=np.intp), minlength=self.k + 1)[1:]
 
     @cached_property
     def rows(self) -> list[Ints]:
@@ -43,19 +44,20 @@ class Members:
 
     def means(self) -> dict[str, Floats]:
         """Each numeric feature's mean in each segment. NaN where a segment has no value."""
-        slots, sizes = self._slots, self.sizes
-        names = [feature.column for feature in self.preparation.numbers]
+        columns = [self.values[feature.column] for feature in self.preparation.numbers]
+        sizes = self.sizes
 
         def mean(j: int) -> Floats:
-            numbers, own, counts = floats(self.values[names[j]]), slots, sizes
-            if self.values[names[j]].has_nulls():
-                known = ~np.isnan(numbers)
-                numbers, own = numbers[known], slots[known]
-                counts = np.bincount(own, minlength=self.k + 1)[1:]
-            sums = np.bincount(own, numbers, self.k + 1)[1:]
-            return np.divide(sums, counts, out=np.full(self.k, np.nan), where=counts > 0)
+            numbers, counts = floats(columns[j]), sizes
+            if columns[j].has_nulls():
+                counts = self._count(self.positions[~np.isnan(numbers)])
+            sums = np.zeros(self.k + 1 + _PADDING)
+            add_by_label(numbers, self.positions, sums)
+            return np.divide(
+                sums[1 : self.k + 1], counts, out=np.full(self.k, np.nan), where=counts > 0
+            )
 
-        return dict(zip(names, for_each(mean, len(names)), strict=True))
+        return dict(zip((c.name for c in columns), for_each(mean, len(columns)), strict=True))
 
     def medians(self, numbers: Floats) -> Floats:
         return np.array([quantiles(present(numbers[rows]), 0.5)[0] for rows in self.rows])

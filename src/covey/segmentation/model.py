@@ -24,13 +24,13 @@ class SavedSegment:
 class LogReading:
     """How a log became one row for each customer."""
 
-    roles: dict[
-        str, str | bool | tuple[str, ...]
-    ]  # The options that read it: {"customer": "CustomerID", ...}
+    roles: dict[str, str | bool | tuple[str, ...]]  # The options that read it
     window: int  # The days over which frequency and spend were measured
     as_of: date
     first_date: date  # Of the rows within the window
     last_date: date
+    history: int | None = None  # The days up to `last_date` in which 95% of customers first bought
+    currency: str | None = None  # Where the log says
 
     @property
     def covered(self) -> int:

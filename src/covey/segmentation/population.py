@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -95,6 +96,13 @@ def log_roles(table: Table, options: Options) -> LogRoles | None:
     return roles
 
 
+def _reading(customers: Customers, roles: dict[str, Any]) -> LogReading:
+    dates = customers.as_of, customers.first_date, customers.last_date
+    idle = (customers.as_of - customers.last_date).days
+    history = int(customers.tenure.quantile(0.95) or 0) - idle + 1
+    return LogReading(roles, customers.days, *dates, history)
+
+
 def customer_rows(
     table: Table, roles: LogRoles, options: Options, *, backtest: bool
 ) -> CustomerRows:
@@ -114,7 +122,6 @@ def customer_rows(
             f"--compare needs one value for each customer, but {wanted.compare!r} is no such "
             "column. Name one that stays the same through a customer's rows."
         )
-    dates = customers.as_of, customers.first_date, customers.last_date
-    reading = LogReading(saved, customers.days, *dates)
+    reading = _reading(customers, saved)
     decisions = (*table.decisions, *customers.decisions)
     return CustomerRows(customers, reading, constants, wanted.compare, decisions, table.paths)

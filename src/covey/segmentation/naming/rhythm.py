@@ -12,9 +12,9 @@ from covey.features.wording import counted
 from covey.segmentation.members import present, quantiles
 
 MONTH, QUARTER, YEAR = 30.0, 90.0, 365.0
-_SHORTEST_GAP = 7.0  # Nobody has lapsed after a week's holiday
+_SHORTEST_GAP = 14.0  # Nobody is overdue after a fortnight's holiday
 _ACTIVE, _SLIPPING = 1.25, 3.0  # The longest silence of each, in gaps
-_LULL = 4  # Out of season, trade is at least this many times slower
+_PEAK = 3  # A month in season is this many times as busy as the usual one
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Rhythm:
 
 def find_rhythm(rfm: pl.DataFrame, tenures: Floats, window: int) -> Rhythm:
     recency, frequency = floats(rfm["recency"]), floats(rfm["frequency"])
-    if _is_out_of_season(np.sort(np.append(tenures, recency))):
+    if _is_out_of_season(np.append(tenures, recency)):
         reason = "trade is seasonal, and this is the quiet part of the year"
         return Rhythm(YEAR / _ACTIVE, reason, window, tenures, np.full(len(tenures), np.nan))
     active_days = tenures - recency
@@ -57,19 +57,16 @@ def _usual_gap(gaps: Floats, window: int) -> tuple[float, str]:
     gap = max(quantiles(known, 0.5)[0], _SHORTEST_GAP)
     if gap < MONTH and window < 2 * QUARTER and len(known) < len(gaps) / 2:
         return MONTH, "the log is too short to show any but the quickest returns"
-    pace = f"about every {round(gap)} days" if gap > _SHORTEST_GAP else "weekly or more"
+    pace = f"about every {round(gap)} days" if gap > _SHORTEST_GAP else "fortnightly or more"
     return gap, f"repeat customers here order {pace}, and keener ones are missed sooner"
 
 
 def _is_out_of_season(ages: Floats) -> bool:
-    """Whether the last months were a lull after a busy spell, and so were those a year before.
+    """Whether some months were far busier than the rest in both years, and this is not one.
 
-    `ages` are the days since each first and each last order, sorted.
+    `ages` are the days since each customer's first and last order.
     """
-    lulls = np.arange(2 * MONTH, YEAR - MONTH, 10)
-    holds = np.ones(len(lulls), dtype=bool)
-    for end in (0, YEAR):
-        later, within, whole = (np.searchsorted(ages, end + days) for days in (0, lulls, YEAR))
-        quiet, busy = within - later, whole - within
-        holds &= (busy >= 30) & (_LULL * quiet / lulls < busy / (YEAR - lulls))
-    return bool(holds.any())
+    years = np.histogram(ages, 24, (0, 2 * YEAR))[0].reshape(2, 12)
+    usual = max(np.median(years, axis=1).max(), 10)  # Smaller counts swing by chance.
+    in_season = years.min(axis=0) > _PEAK * usual
+    return bool(in_season.any() and not in_season[0])
