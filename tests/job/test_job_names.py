@@ -63,7 +63,7 @@ def test_overdue_regulars_are_not_called_regulars_and_fresh_ones_not_occasional(
 
 def test_nobody_slips_away_within_a_log_of_a_month():
     habits = ("first", 200, 1, 0, 22, 30), ("last", 200, 1, 0, 0, 30), ("twice", 40, 2, 5, 0, 30)
-    assert name_of(covey.segment(orders(*habits), k=3), "first").startswith("One-time buyers (")
+    assert name_of(covey.segment(orders(*habits), k=3), "first") == "One-time buyers"
 
 
 def test_the_quiet_months_of_a_seasonal_shop_are_no_lapse_but_a_missed_season_is():

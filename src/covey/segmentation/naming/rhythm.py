@@ -62,11 +62,10 @@ def _usual_gap(gaps: Floats, window: int) -> tuple[float, str]:
 
 
 def _is_out_of_season(ages: Floats) -> bool:
-    """Whether some months were far busier than the rest in both years, and this is not one.
+    """Whether in both years the same month was far busier than usual, and than this one.
 
     `ages` are the days since each customer's first and last order.
     """
     years = np.histogram(ages, 24, (0, 2 * YEAR))[0].reshape(2, 12)
     usual = max(np.median(years, axis=1).max(), 10)  # Smaller counts swing by chance.
-    in_season = years.min(axis=0) > _PEAK * usual
-    return bool(in_season.any() and not in_season[0])
+    return bool(years.min(axis=0).max() > _PEAK * max(usual, years[0, 0]))
