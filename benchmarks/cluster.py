@@ -13,6 +13,8 @@ from benchmarks.harness import Row, timed
 from benchmarks.mixtures import against, overlapping
 from covey.clustering.kmeans.dense import DenseRows
 from covey.clustering.kmeans.parts import partition_sums
+from covey.clustering.kmeans.rows import UNWEIGHTED
+from covey.clustering.nearest import labels_and_inertia
 
 _ROWS, _COLUMNS, _K, _PARTITIONS = 2_000_000, 10, 8, 8
 
@@ -28,7 +30,9 @@ def rows() -> Iterator[Row]:
         wait(spread := spread.persist())
         own = timed(partial(covey.KMeans(_K, random_state=0).fit, spread), budget=10)
         peer = timed(partial(dask_ml.cluster.KMeans(_K, random_state=0).fit, spread), budget=10)
-    quality = f"{against(own.result.inertia_, peer.result.inertia_)}; against the local fit, "
+    # dask-ml's own `inertia_` does not square the distances.
+    _, theirs = labels_and_inertia(X, peer.result.cluster_centers_, UNWEIGHTED)
+    quality = f"{against(own.result.inertia_, theirs)}; against the local fit, "
     quality += against(own.result.inertia_, local.inertia_)
     work = f"Default fit on Dask, {_ROWS:,} x {_COLUMNS}, k={_K}"
     yield Row(work, own.seconds, "dask-ml", peer.seconds, 5, quality)

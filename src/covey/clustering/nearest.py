@@ -18,7 +18,8 @@ _BLOCK_WORK = 2**22  # Differences squared by one thread at a time
 
 def _labelled(X: Any, centres: Floats, weights: Floats = UNWEIGHTED) -> LocalRun:
     rows = local_rows(X, weights, near=centres)
-    rows.expect_many_passes(len(centres) // 4)  # With many centres, one pass repays it too.
+    if len(centres) >= 64:  # With so many, one pass repays it too.
+        rows.expect_many_passes(len(centres))
     run = rows.start(centres)
     run.label()
     return run

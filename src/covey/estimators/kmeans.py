@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self, TypeVar
@@ -136,13 +137,18 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def _learn(self, X: Any, weights: Any, first: bool) -> None:
         if first:
-            plan = plan_for(self, X, X.shape[0])
-            self._stream = Stream.begin(local_rows(X, weights), plan, seed_for(self))
+            batch, seed = local_rows(X, weights), seed_for(self)
+            plan = plan_for(self, X, batch.count)
+            # The search waits for more rows than one batch.
+            fit = fit_rows(batch, replace(plan, restarts=plan.restarts or 1), seed)
+            self._stream = Stream.begin(fit, batch, seed)
+            self.labels_, self.inertia_ = fit.labels, fit.inertia
         else:
-            self._stream.follow(np.asarray(self.cluster_centers_), self.n_clusters)
-            self._stream.add(local_rows(X, weights, self.cluster_centers_), plan_for(self, X))
+            centres = np.asarray(self.cluster_centers_)
+            self._stream.follow(centres, self.n_clusters)
+            batch = local_rows(X, weights, near=centres)
+            self.labels_, self.inertia_ = self._stream.add(batch, plan_for(self, X))
         self._set_centres(self._stream.centres, X)
-        self.labels_, self.inertia_ = nearest.labels_and_inertia(X, self.cluster_centers_, weights)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Fit, and return `labels_`."""

@@ -18,7 +18,8 @@ from covey.kernels.screen import PANEL, View, fill_panels
 from covey.kernels.seeding import Trials, try_candidates
 
 # Work is counted in rough processor cycles.
-_BLOCK_WORK = 1_000_000  # Less than this does not repay a thread's wake-up
+_BLOCK_WORK = 1_000_000  # Less than this is better iterated inside one kernel call
+_LONE_BLOCK_WORK = 150_000  # For a single pass, this much repays a thread's wake-up
 _CALL_WORK = 100_000_000  # More than this in one kernel call would delay Ctrl-C
 _MOST_BLOCKS = 64
 _MANY_CENTRES = 48  # From here on, a few fast centres are worth checking apart
@@ -49,10 +50,11 @@ def _work_per_row(columns: int, k: int) -> float:
 
 
 @lru_cache
-def _block_size(count: int, columns: int, k: int) -> int:
+def _block_size(count: int, columns: int, k: int, least_work: int) -> int:
     """Rows per block. It depends on the shape alone, never on the number of threads."""
     work = count * _work_per_row(columns, k)
-    blocks = max(min(_MOST_BLOCKS, work // _BLOCK_WORK), work // _CALL_WORK)
+    blocks = min(_MOST_BLOCKS, max(work // _BLOCK_WORK, min(4, work // least_work)))
+    blocks = max(blocks, work // _CALL_WORK)
     blocks = min(blocks, count // (8 * k))  # Each block keeps k sums of its own.
     return math.ceil(count / (blocks if blocks > 2 else 1) / RUN) * RUN
 
@@ -67,6 +69,7 @@ class DenseRows(LocalRows):
         self.X.flags.writeable = False  # One compiled kernel then serves read-only input too.
         self.weights, self.count, self.single = weights, len(X), X.dtype == np.float32
         self.origin, self.unit = frame or frame_of(self.X[:: 1 + len(X) // 32])
+        self.least_work = _LONE_BLOCK_WORK
         self.view = View(self.X, weights, self.X, self.origin, self.unit, self.unit, 0.0)
 
     def like(self, X: Any, weights: Floats) -> "DenseRows":
@@ -88,6 +91,9 @@ class DenseRows(LocalRows):
     def work(self, k: int) -> float:
         return self.count * _work_per_row(self.X.shape[1], k)
 
+    def block_size(self, k: int) -> int:
+        return _block_size(self.count, self.X.shape[1], k, self.least_work)
+
     def try_candidates(self, candidates: Floats, trials: Trials, kept: int) -> None:
         view, panels = self.view, new_panels(self.view, len(candidates))
         fill_panels(view, candidates, panels)
@@ -95,12 +101,12 @@ class DenseRows(LocalRows):
         for_ranges(
             lambda *span: try_candidates(*state, scratch_for(panels), trials, kept, span),
             self.count,
-            _block_size(*self.X.shape, len(candidates)),
+            self.block_size(len(candidates)),
         )
 
     def expect_many_passes(self, k: int) -> None:
         """Keep a copy rounded to int16, where the screen then does twice the work per cycle."""
-        columns = self.X.shape[1]
+        columns, self.least_work = self.X.shape[1], _BLOCK_WORK
         wide = columns >= 16 and k >= 16 and self.work(k) > 4 * _BLOCK_WORK
         if not (wide and PAIR_PRODUCT) or self.view.rounding or is_mapped(self.X):
             return
@@ -124,7 +130,7 @@ class DenseRun(LocalRun):
     rows: DenseRows
 
     def __init__(self, rows: DenseRows, centres: Floats) -> None:
-        self.block = _block_size(*rows.X.shape, len(centres))
+        self.block = rows.block_size(len(centres))
         super().__init__(rows, centres, blocks=-(-rows.count // self.block))
         self.view = rows.view
         padded = rows.count + RUN

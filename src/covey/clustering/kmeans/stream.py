@@ -1,7 +1,7 @@
 """k-means on batches that arrive one at a time and are not kept.
 
 Each batch pulls the centres toward its means, and leaves a few weighted rows in a sample of all
-that came. Whenever the stream has grown sixfold, or a batch fits far worse than the earlier ones,
+that came. Whenever the stream has grown eightfold, or a batch fits far worse than the earlier ones,
 the search runs on that sample. So a poor first batch, or sorted data, does no lasting harm.
 """
 
@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from covey.arrays import Floats
-from covey.clustering.kmeans.fit import KMeansFit, fit_rows
+from covey.arrays import Floats, Ints
+from covey.clustering.kmeans.fit import KMeansFit
 from covey.clustering.kmeans.local import local_rows
 from covey.clustering.kmeans.plan import Plan
 from covey.clustering.kmeans.rows import LocalRows, LocalRun
@@ -20,9 +20,9 @@ from covey.clustering.kmeans.search import rough_pace, search
 from covey.clustering.kmeans.seeding import Seeder
 from covey.clustering.kmeans.summary import sample, stack, summary_size
 from covey.clustering.nearest import labels_and_inertia, nearest_centres
-from covey.kernels.centres import MASS
+from covey.kernels.centres import MASS, move_centres
 
-_GROWTH = 6
+_GROWTH = 8
 _SURPRISE = 1.5  # Times the usual error
 _MOST_PIECES = 256
 
@@ -45,9 +45,11 @@ class Stream:
         return cls(fit.centres, fit.sizes, error, rows, rows * _GROWTH, rng, kept)
 
     @classmethod
-    def begin(cls, batch: LocalRows, plan: Plan, seed: int) -> "Stream":
-        stream = cls.after(fit_rows(batch, plan, seed), batch.count, seed)
-        few = sample(batch, summary_size(plan.k), stream.rng)
+    def begin(cls, fit: KMeansFit, batch: LocalRows, seed: int) -> "Stream":
+        """A stream that goes on from the fit of its first batch."""
+        stream = cls.after(fit, batch.count, seed)
+        stream.next_search = 3 * batch.count
+        few = sample(batch, summary_size(len(fit.centres)), stream.rng)
         stream.kept = [(few.X.copy(), few.weigh(np.ones(few.count)))]
         return stream
 
@@ -63,33 +65,43 @@ class Stream:
                 f"n_clusters={k} and cluster_centers_ has shape {centres.shape}. Call fit, or "
                 "start again with a clone."
             )
-        if not np.array_equal(centres, self.centres.astype(centres.dtype)):
+        if not np.array_equal(centres, self.centres):
             self.masses = self.masses[nearest_centres(centres, self.centres)]
             self.centres = centres.astype(np.float64)
 
-    def add(self, batch: LocalRows, plan: Plan) -> None:
-        """Learn from one more batch."""
+    def add(self, batch: LocalRows, plan: Plan) -> tuple[Ints, float]:
+        """Learn from one more batch. Returns its labels and inertia under the new centres."""
         run = batch.start(self.centres)
         run.assign()
         errors = run.errors() / batch.unit / batch.unit
-        masses = run.totals(MASS)
         self.seen += batch.count
         self._keep(batch, errors, summary_size(plan.k))
-        self._pull(run, masses)
-        # A few rows may be far by chance, so they are weighed against a cluster's worth of others.
-        usual = self.error * (masses.sum() + self.masses.sum() / self.seen * 100)
-        surprised = batch.weigh(errors).sum() > _SURPRISE * usual
-        if not plan.given and (surprised or self.seen >= self.next_search):
+        self._pull(run)
+        if not plan.given and (self.seen >= self.next_search or self._surprised(batch, errors)):
             self._search(self._pooled(batch, plan.k), plan)
-        elif len(self.kept) > _MOST_PIECES:
+            self.centres = self.centres.astype(batch.X.dtype).astype(
+                np.float64
+            )  # As users see them
+            return labels_and_inertia(batch.X, self.centres, batch.weights)
+        if len(self.kept) > _MOST_PIECES:
             self._pooled(batch, plan.k)
+        run.assign()
+        return run.labels, run.inertia() / batch.unit / batch.unit
 
-    def _pull(self, run: LocalRun, masses: Floats) -> None:
-        # The past counts half: it was assigned under worse centres.
-        weights = (self.masses / 2 + masses)[:, None]
-        pull = run.totals(slice(MASS)) - masses[:, None] * (self.centres - run.rows.origin)
-        self.centres = self.centres + pull / np.where(weights > 0, weights, 1)
-        self.masses = self.masses + masses
+    def _surprised(self, batch: LocalRows, errors: Floats) -> bool:
+        """A few rows may be far by chance, so a hundred usual rows are counted with them."""
+        mass = batch.weights.sum() if len(batch.weights) else batch.count
+        usual = self.error * (mass + 100 * self.masses.sum() / self.seen)
+        return bool(batch.weigh(errors).sum() > _SURPRISE * usual)
+
+    def _pull(self, run: LocalRun) -> None:
+        """Move each centre to the mean of its past and its new rows."""
+        past = self.masses / 2  # It counts half, as it was assigned under worse centres.
+        self.masses = self.masses + run.totals(MASS)
+        run.clusters.tallies[:, :MASS] += past[:, None] * (self.centres - run.rows.origin)
+        run.clusters.tallies[:, MASS] += past
+        move_centres(run.clusters, 1.0, True)
+        self.centres = run.centres
 
     def _keep(self, batch: LocalRows, errors: Floats, size: int) -> None:
         """Sample the batch, far rows first."""
@@ -106,6 +118,7 @@ class Stream:
         return pooled
 
     def _search(self, pooled: LocalRows, plan: Plan) -> None:
+        pooled.expect_many_passes(plan.k)
         seeder = Seeder(pooled, plan.k, self.rng)
         starts = chain([self.centres], plan.starts(seeder))
         best = search(seeder, starts, rough_pace(pooled, plan.iterations))[0]
