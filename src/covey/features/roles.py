@@ -72,7 +72,7 @@ def _judge_text(values: pl.Series, count: int) -> tuple[Kind, str]:
     if headers.names_comment(name):
         return "free text", "it is named as a comment"
     if headers.names_person(name):
-        return "free text", "it names people or where they live"
+        return "id", "it names people or where they live"
     if headers.names_identifier(name):
         return "id", "it is named as an identifier"
     if headers.names_label(name) and (varied or count > _FEW or values.str.contains("@").any()):

@@ -68,4 +68,5 @@ def _is_out_of_season(ages: Floats) -> bool:
     """
     years = np.histogram(ages, 24, (0, 2 * YEAR))[0].reshape(2, 12)
     usual = max(np.median(years, axis=1).max(), 10)  # Smaller counts swing by chance.
-    return bool(years.min(axis=0).max() > _PEAK * max(usual, years[0, 0]))
+    in_season = years.min(axis=0) > _PEAK * usual
+    return bool((years[0, in_season] > _PEAK * years[0, 0]).any())
