@@ -233,6 +233,11 @@ def test_one_pound_sign_after_200_kb_of_ascii(save, encoding):
     assert collect(save(text.encode(encoding)))["note"][-1] == "costs £5"
 
 
+def test_plain_text_needs_no_guess(save):
+    with open_table(save("id,note\n1,plain\n")) as table:
+        assert table.decisions == []
+
+
 def test_a_guessed_encoding_is_shown_and_can_be_overridden(save):
     path = save("顧客,金額\n田中さん,100\n鈴木さん,200\n".encode("cp932"))
     with open_table(path) as table:

@@ -1,5 +1,6 @@
 """Measure a log on a Dask cluster. Workers run the very steps that one machine would."""
 
+from functools import partial
 from importlib import metadata, util
 from operator import getitem
 from typing import Any
@@ -10,8 +11,8 @@ from covey.distributed.cluster import connect
 from covey.errors import CoveyError, OptionError
 from covey.features import logs
 from covey.features.logs import Customers, Extras, LogOptions, LogRoles
-from covey.features.logs.assembly import assemble
 from covey.features.logs.entries import Reading, tally_block
+from covey.features.logs.measure import Findings, measure_with
 from covey.features.logs.plan import Plan
 from covey.features.logs.rfm import Measures, Period, measure_ledger
 from covey.features.logs.tally import Facts, Ledger
@@ -33,10 +34,10 @@ def measure_customers(
     plan = Plan(table, roles, options, extras or Extras())
     with connect(options.scheduler) as client:
         _check_workers(client)
-        return _measure_on(client, plan)
+        return measure_with(partial(_read_on, client), plan)
 
 
-def _measure_on(client: Any, plan: Plan) -> Customers:
+def _read_on(client: Any, plan: Plan) -> Findings:
     """Blocks are tallied anywhere. Then each customer's entries meet on one worker."""
     tasks = list(plan.blocks(_BLOCK_BYTES))
     threads = sum(client.nthreads().values())
@@ -55,7 +56,7 @@ def _measure_on(client: Any, plan: Plan) -> Customers:
     period = plan.period(facts)
     announce("Measuring the customers on the cluster")
     measures = [client.submit(_measure, share, period, pure=False) for share in pieces]
-    return assemble(plan, facts, period, client.gather(measures))
+    return facts, period, client.gather(measures)
 
 
 def _send(client: Any, block: Block) -> Any:

@@ -16,6 +16,7 @@ from covey.tables.parts import BLOCK_BYTES
 
 _HEAD_BYTES = 32_000_000
 # Each longer list that was tried misreads Western files with few accents.
+# Without "ascii", most plain files are called cp1252, and would be copied for nothing.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "cp932", "gb18030", "cp949"]
 
 

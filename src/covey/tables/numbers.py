@@ -15,7 +15,7 @@ CURRENCY_CODES = (
     "TWD|UAH|USD|VND|ZAR"
 )
 _CURRENCY = rf"(?i:[A-Z]{{0,2}}\p{{Sc}}|{CURRENCY_CODES}|Rp\.?|Rs\.?|kr\.?|zł|Kč|VNĐ|[円元원đ])"
-_WITHOUT_CENTS = [
+_WITHOUT_CENTS = {
     "₫",
     "Đ",
     "VNĐ",
@@ -30,12 +30,14 @@ _WITHOUT_CENTS = [
     "RP.",
     "IDR",
     "CLP",
-]
+}
 _PARTS = (
     rf"^(?<lead>[-+(▲△]?) ?(?<before>{_CURRENCY})? ?(?<inner>[-(]?) ?"
     r"(?<digits>[0-9](?:[0-9.,' ]*[0-9])?|[.,][0-9]+)(?:[.,]-|\.)?(?<power>[eE][-+]?[0-9]+)?"
     rf"(?<close>\)?) ?(?<after>{_CURRENCY}|%| [\p{{L}}°][\p{{L}}/]{{0,7}}[23]?)? ?(?<trail>[-)]?)$"
 )
+_SIGN = rf"[$€£¥₹]|{CURRENCY_CODES}"
+_AFFIXES = rf"^-?(?<before>(?:(?:{_SIGN}) ?)?)-?[0-9.,]+(?<after>(?:\s?(?:{_SIGN}))?)$"
 # Thousands come in threes, or in India in twos before the last three.
 _WRITTEN_WITH = {
     ".": r"^(?:[0-9]*|[1-9][0-9]{0,2}(?:(?:,[0-9]{2})*(?:,[0-9]{3})+|(?:[' ][0-9]{3})+))"
@@ -85,7 +87,7 @@ class WrittenNumbers:
         bare = self._distinct.filter(pl.col(".") == pl.col(","))["."]
         padded = doubtful.str.contains(r"[.,][0-9]{2}0").any()
         short = (bare != 0).any() and (bare.abs() < 1000).all()
-        if (padded and short) or set(self.units) & set(_WITHOUT_CENTS):
+        if (padded and short) or set(self.units) & _WITHOUT_CENTS:
             return OTHER_MARK[grouping]
         return None
 
@@ -127,6 +129,22 @@ def plain_numbers(column: pl.Series, mark: str | None = ".") -> pl.Series | None
     return finite(numbers.cast(pl.Float64))
 
 
+def uniform_numbers(text: pl.Series, mark: str) -> tuple[pl.Series, str] | None:
+    """The quick way, where all are written like the first: $1,234.50. Also gives their unit."""
+    first = text.drop_nulls().head(1).str.extract_groups(_AFFIXES).struct.unnest()
+    if first.is_empty() or first["before"][0] is None:
+        return None
+    before, after = first.row(0)
+    grouping, point = (pl.escape_regex(each) for each in (OTHER_MARK[mark], mark))
+    digits = f"(?:[0-9]{{1,15}}|[1-9][0-9]{{0,2}}(?:{grouping}[0-9]{{3}}){{1,4}})(?:{point}[0-9]+)?"
+    sign = pl.escape_regex(before)
+    if not text.str.contains(f"^(?:-?{sign}|{sign}-){digits}{pl.escape_regex(after)}$").all():
+        return None
+    changes = {before: "", after: "", OTHER_MARK[mark]: "", mark: "."}
+    bare = text.str.replace_many({old: new for old, new in changes.items() if old not in ("", new)})
+    return bare.cast(pl.Float64), (before.strip() or after.strip()).upper()
+
+
 def is_currency(unit: str) -> bool:
     return pl.Series([unit]).str.contains(f"^{_CURRENCY}$").item()
 
@@ -143,7 +161,9 @@ def _take_apart(distinct: pl.Series) -> pl.DataFrame:
     tidy = (
         present(distinct).str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
     )
-    parts = tidy.str.extract_groups(_PARTS).struct.unnest()
+    # Ledgers write a credit as 12.00 CR, and a debit as 12.00 DR.
+    signed = tidy.str.replace(r"([.,]\d\d) ?CR$", "${1}-").str.replace(r"([.,]\d\d) ?DR$", "${1}")
+    parts = signed.str.extract_groups(_PARTS).struct.unnest()
     unit = pl.coalesce("before", "after").str.strip_chars().str.to_uppercase()
     return parts.select(
         *(_value_with(mark).alias(mark) for mark in OTHER_MARK),

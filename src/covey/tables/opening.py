@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from covey.decisions import Decision
-from covey.errors import FileError
+from covey.errors import ColumnError, FileError
 from covey.progress import announce
 from covey.tables.blocks import TextFile
 from covey.tables.decoding import as_utf8
@@ -36,7 +36,15 @@ def open_table(source: Source, options: ReadOptions | None = None) -> Iterator[T
             parts = [part for path in paths for part in _open_path(path, options, scratch)]
         else:
             paths, parts = [], [open_frame(source)]
-        yield _assemble(parts, [path for path in paths if str(path) != "-"], options)
+        table = _assemble(parts, [path for path in paths if str(path) != "-"], options)
+        try:
+            yield table
+        except ColumnError as error:
+            guesses = [each for each in table.decisions if each.option == "--encoding"]
+            if not guesses or "".join(table.columns).isascii():
+                raise
+            hint = "If the names look garbled, the encoding was guessed wrongly: give --encoding."
+            raise ColumnError(f"{error} {hint}") from None
 
 
 def _open_path(path: Path, options: ReadOptions, scratch: Scratch) -> list[Part]:

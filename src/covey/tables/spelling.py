@@ -17,7 +17,7 @@ from covey.tables.dates import (
     without_times,
 )
 from covey.tables.names import name_key, quoted
-from covey.tables.numbers import WrittenNumbers, plain_numbers
+from covey.tables.numbers import WrittenNumbers, plain_numbers, uniform_numbers
 from covey.tables.options import ReadOptions
 from covey.tables.parts import Block, Part
 
@@ -55,7 +55,11 @@ def settle_mark(part: Part, column: str, options: ReadOptions, money: bool = Fal
 def read_numbers(column: pl.Series, mark: str | None, origin: Block | Part) -> Numbers:
     if (plain := plain_numbers(column, mark)) is not None:
         return Numbers(plain)
-    written = WrittenNumbers(column.cast(pl.String))
+    text = column.cast(pl.String)
+    if mark and (uniform := uniform_numbers(text, mark)):
+        values, unit = uniform
+        return Numbers(values, pl.repeat(unit, len(values), eager=True) if unit else None)
+    written = WrittenNumbers(text)
     if len(written.misfits):
         raise not_a_number(column.name, written.misfits[0], origin)
     marks = written.marks | ({mark} if mark else set())

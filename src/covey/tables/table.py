@@ -75,6 +75,12 @@ class Table:
         absent = [name for name in self.columns if name not in stacked.columns]
         return stacked.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
 
+    @property
+    def is_small(self) -> bool:
+        """Whether the sample is the whole table."""
+        small = all(part.is_small for part in self.parts)
+        return small and sum(part.sample.height for part in self.parts) == self.sample.height
+
     @cached_property
     def _frames(self) -> list[pl.DataFrame]:
         self.require(self.columns)

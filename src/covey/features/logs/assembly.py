@@ -9,16 +9,17 @@ from covey.decisions import Decision
 from covey.errors import ColumnError
 from covey.features.logs.customers import Backtest, Customers, Reconciliation, Share
 from covey.features.logs.keys import whole_numbers
+from covey.features.logs.options import LogRoles
 from covey.features.logs.plan import Plan
 from covey.features.logs.rfm import Measures, Period
-from covey.features.logs.tally import MILLIONTHS, Aside, Facts, Reason, constant_columns
+from covey.features.logs.tally import MILLIONTHS, Aside, Facts, Reason, Refunds, constant_columns
 from covey.tables.cells import as_labels
 from covey.tables.names import counted_rows
 
 _REASONS = {
     Reason.OTHER_CURRENCY: ("in another currency", "--currency"),
     Reason.CANCELLED: ("cancelled, void or failed", "--status"),
-    Reason.BROWSED: ("views and carts", "--status"),
+    Reason.NO_SALE: ("views, carts, quotes or payments of invoices", "--status"),
     Reason.NO_CUSTOMER: ("no customer", "--customer"),
     Reason.NO_AMOUNT: ("no amount", "--amount"),
     Reason.NO_DATE: ("no date", "--date"),
@@ -47,7 +48,11 @@ def assemble(plan: Plan, facts: Facts, period: Period, measures: list[Measures])
         first_date=max(min(days), period.start(period.as_of)),
         last_date=max(days),
         reconciliation=reconciliation,
-        decisions=(*plan.roles.decisions, *_describe(plan, period, aside)),
+        decisions=(
+            *plan.roles.decisions,
+            *_describe_refunds(plan.roles, facts.refunds),
+            *_describe(plan, period, aside, measures),
+        ),
         constants=_constants(frame, measures),
         tenure=frame["tenure"],
         backtest=_backtest(plan, period, measures, days),
@@ -86,13 +91,27 @@ def _reconcile(aside: Aside, measures: list[Measures], has_amount: bool) -> Reco
     )
 
 
-def _describe(plan: Plan, period: Period, aside: Aside) -> Iterator[Decision]:
+def _describe(
+    plan: Plan, period: Period, aside: Aside, measures: list[Measures]
+) -> Iterator[Decision]:
+    if respelled := sum(each.respelled for each in measures):
+        choice = f"Joined {respelled:,} of the customers' names or addresses to others"
+        yield Decision(choice, "they differ only in letter case", "--customer")
     if plan.options.as_of is None:
         choice = f"Counted recency up to {period.as_of}"
         yield Decision(choice, "it is the day after the log's last date", "--as-of")
     for reason, (text, option) in _REASONS.items():
         if rows := aside.rows[reason]:
             yield Decision(f"Set aside {counted_rows(rows)}", text, option)
+
+
+def _describe_refunds(roles: LogRoles, refunds: Refunds) -> Iterator[Decision]:
+    if refunds.typed:
+        choice = f"Counted {counted_rows(refunds.typed)} as money paid back"
+        yield Decision(choice, "the status or type says so", "--status none")
+    if refunds.marked and roles.refunded_is_zero:
+        choice = f"Counted {counted_rows(refunds.marked)} marked as refunded with no spend"
+        yield Decision(choice, "no column gives the sum paid back", "--refund none")
 
 
 def _constants(frame: pl.DataFrame, measures: list[Measures]) -> pl.DataFrame:

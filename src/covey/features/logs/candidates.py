@@ -22,9 +22,9 @@ NO = ("0", "0.0", "false", "f", "no", "n", "nein", "non")
 class Candidates:
     """Hands out columns, each to one role, and keeps the reasons."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, sample: pl.DataFrame | None = None) -> None:
         self.table = table
-        self.sample = table.sample
+        self.sample = table.sample if sample is None else sample
         self.decisions: list[Decision] = []
         self._taken: set[str] = set()
         self.ids = cache(self._ids)
@@ -77,6 +77,11 @@ class Candidates:
 
     def filled(self, name: str) -> float:
         return self.ids(name).count() / max(self.sample.height, 1)
+
+    def ever_filled(self, name: str) -> bool:
+        """Whether any row has a value. A column may come into use years after a log begins."""
+        parts = [part for part in self.table.parts if name in part.columns]
+        return any(as_ids(cells).count() for part in parts for cells in part.scan(name))
 
     def levels(self, name: str) -> list[str]:
         return present(self.sample[name].cast(pl.String).unique()).drop_nulls().to_list()

@@ -9,16 +9,18 @@ from covey.features.logs import vocabulary as words
 from covey.features.logs.candidates import Candidates
 from covey.features.logs.options import LogRoles
 from covey.tables import Table, name_words
-from covey.tables.cells import present
+from covey.tables.cells import present, respelled
 from covey.tables.names import listed
-from covey.tables.numbers import CURRENCY_CODES
-from covey.tables.spelling import Numbers
+from covey.tables.numbers import CURRENCY_CODES, is_currency
+from covey.tables.parts import Block
+from covey.tables.spelling import Numbers, not_a_number
 
 _CODES = set(CURRENCY_CODES.split("|"))
 _SIGNS = {
     **{"$": "USD", "US$": "USD", "€": "EUR", "EURO": "EUR", "£": "GBP", "¥": "JPY", "円": "JPY"},
     **{"₫": "VND", "Đ": "VND", "₹": "INR", "₩": "KRW", "R$": "BRL", "CA$": "CAD", "C$": "CAD"},
     **{"A$": "AUD", "AU$": "AUD", "ZŁ": "PLN", "KČ": "CZK", "RP": "IDR", "RMB": "CNY"},
+    **{"EUROS": "EUR", "DOLLARS": "USD", "POUNDS": "GBP"},
 }
 _KINDS = {"converted", "base", "settlement", "settled", "home", "reporting", "presentment", "local"}
 
@@ -29,18 +31,32 @@ def currency_code(written: str) -> str:
 
 
 def row_currencies(
-    frame: pl.DataFrame, numbers: Mapping[str, Numbers], roles: LogRoles
+    frame: pl.DataFrame, numbers: Mapping[str, Numbers], roles: LogRoles, block: Block
 ) -> pl.Series | None:
     """Each row's currency, from its own column or from the sign beside the amount."""
     spend = roles.amount or roles.price
-    written = (
-        frame[roles.currency_column] if roles.currency_column else spend and numbers[spend].units
-    )
-    if not isinstance(written, pl.Series):
+    units = numbers[spend].units if spend else None
+    if spend and units is not None and units.has_nulls():
+        _check_are_currencies(frame[spend], numbers[spend].values, units, block)
+    written = frame[roles.currency_column].cast(pl.String) if roles.currency_column else units
+    if written is None:
         return None
-    distinct = written.cast(pl.String).unique().drop_nulls()
+    distinct = written.unique().drop_nulls()
     codes = pl.Series([cell and currency_code(cell) for cell in present(distinct)], dtype=pl.String)
-    return written.cast(pl.String).replace_strict(distinct, codes, default=None)
+    if len(codes) == 1 and not written.has_nulls():
+        return codes.new_from_index(0, len(written))
+    return respelled(written, distinct, codes)
+
+
+def _check_are_currencies(
+    cells: pl.Series, values: pl.Series, units: pl.Series, block: Block
+) -> None:
+    """Among bare amounts, the word in '12 refund' or '1.5 k' would change the sum."""
+    if not (units.is_null() & (values != 0)).any():
+        return
+    for unit in units.drop_nulls().unique(maintain_order=True):
+        if not is_currency(unit) and currency_code(unit) not in _CODES:
+            raise not_a_number(cells.name, cells.filter(units == unit)[0], block)
 
 
 def find_currency_column(columns: Candidates, spend: str) -> str | None:

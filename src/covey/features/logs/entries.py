@@ -11,7 +11,7 @@ from covey.features.logs.keys import customer_keys, order_keys
 from covey.features.logs.lines import fill_down
 from covey.features.logs.options import LogRoles
 from covey.features.logs.statuses import Status, row_statuses
-from covey.features.logs.tally import Aside, Facts, Ledger, Reason, customer_details
+from covey.features.logs.tally import Aside, Facts, Ledger, Reason, Refunds, customer_details
 from covey.tables.dates import DateStyle
 from covey.tables.parts import Block, Types
 from covey.tables.spelling import read_days, read_numbers
@@ -39,7 +39,8 @@ def tally_block(block: Block, reading: Reading, number: int) -> tuple[Facts, Led
         customer_details(rows["customer"], frame[reading.constants]) if reading.constants else None
     )
     kept, aside = _set_aside(rows, roles)
-    facts = Facts(aside, frozenset(rows["day"].unique().drop_nulls()), _currencies(rows))
+    days = frozenset(rows["day"].unique().drop_nulls())
+    facts = Facts(aside, days, _currencies(rows), _refunds(kept))
     return facts, Ledger(_entries(kept, roles), details)
 
 
@@ -49,20 +50,34 @@ def _currencies(rows: pl.DataFrame) -> frozenset[str]:
     return frozenset(rows["currency"].filter(rows["paid"] != 0).unique().drop_nulls())
 
 
+def _refunds(rows: pl.DataFrame) -> Refunds:
+    typed, marked = (rows["status"] == kind.value for kind in (Status.REFUND, Status.REFUNDED))
+    negative = (rows["paid"] < 0) & ~typed
+    return Refunds(*(int(kind.sum()) for kind in (negative, typed, marked & rows["bought"])))
+
+
 def _typed_rows(frame: pl.DataFrame, reading: Reading, block: Block, number: int) -> pl.DataFrame:
     roles = reading.roles
     day = read_days(frame[roles.date], reading.dates, block)
     numbers = {name: read_numbers(frame[name], reading.marks[name], block) for name in roles.money}
     status = row_statuses(frame, roles)
+    money, customers = row_money(numbers, status, roles), frame[roles.customer]
+    if roles.recipient:
+        paid_in = (money["paid"] >= 0).fill_null(True)
+        customers = customers.cast(pl.String).zip_with(
+            paid_in, frame[roles.recipient].cast(pl.String)
+        )
     columns = {
-        "customer": customer_keys(frame[roles.customer], roles, block),
-        "order": order_keys(frame[roles.order], number) if roles.order else day.cast(pl.Int64),
+        "customer": customer_keys(customers, roles, block),
+        "order": order_keys(frame[roles.order], block, number)
+        if roles.order
+        else day.cast(pl.Int64),
         "day": day,
         "status": status,
     }
-    if (currency := row_currencies(frame, numbers, roles)) is not None:
+    if (currency := row_currencies(frame, numbers, roles, block)) is not None:
         columns["currency"] = currency
-    return row_money(numbers, status, roles).hstack(pl.DataFrame(columns))
+    return money.hstack(pl.DataFrame(columns))
 
 
 def _set_aside(rows: pl.DataFrame, roles: LogRoles) -> tuple[pl.DataFrame, Aside]:
@@ -70,7 +85,7 @@ def _set_aside(rows: pl.DataFrame, roles: LogRoles) -> tuple[pl.DataFrame, Aside
     blank = rows["paid"].is_null()
     tests = {
         Reason.CANCELLED: rows["status"] == Status.CANCELLED.value,
-        Reason.BROWSED: rows["status"] == Status.BROWSED.value,
+        Reason.NO_SALE: rows["status"] == Status.NO_SALE.value,
         Reason.NO_AMOUNT: blank,
         Reason.NO_CUSTOMER: rows["customer"].is_null(),
         Reason.NO_DATE: rows["day"].is_null(),

@@ -8,7 +8,7 @@ from covey.tables.cells import as_ids, respelled
 from covey.tables.names import quoted
 from covey.tables.parts import Block
 
-_CODE_OR_EMAIL = r"^(?:[#0-9A-Za-z_-]*[1-9][0-9A-Za-z_-]*|[!-~]+@[!-~]+)$"
+_CODE_OR_EMAIL = r"^(?:[#0-9A-Za-z_-]*[1-9][0-9A-Za-z_-]*|[#A-Za-z_-]*0+|[!-~]+@[!-~]+)$"
 _NOBODY = ["guest", "anonymous", "walk-in", "walk in", "walk-in customer", "gast", "khách lẻ"]
 
 
@@ -26,7 +26,7 @@ def customer_keys(column: pl.Series, roles: LogRoles, block: Block) -> pl.Series
 def _tidied(column: pl.Series, block: Block) -> pl.Series:
     distinct = column.unique().drop_nulls()
     ids = as_ids(distinct)
-    _check_not_rounded(ids, block)
+    _check_not_rounded(ids, block, "customer")
     ids = ids.set(ids.str.to_lowercase().is_in(_NOBODY).fill_null(False), None)
     return respelled(column, distinct, ids)
 
@@ -47,21 +47,24 @@ def whole_numbers(column: pl.Series) -> pl.Series | None:
     return numbers if odd.equals(odd.cast(pl.Int64).cast(pl.String)) else None
 
 
-def _check_not_rounded(ids: pl.Series, block: Block) -> None:
+def _check_not_rounded(ids: pl.Series, block: Block, role: str) -> None:
     rounded = ids.filter(ids.str.contains(r"^\d[.,]\d{1,5}E\+\d\d$"))
     if len(rounded):
         raise ColumnError(
-            f"The customer on {block.locate(ids.name, rounded[0])} is {quoted(rounded[0])}: a "
-            "spreadsheet has rounded the ids, so different customers now share one. Use the "
-            "original export, or name another column with --customer."
+            f"The {role} on {block.locate(ids.name, rounded[0])} is {quoted(rounded[0])}: a "
+            f"spreadsheet has rounded the ids, so different {role}s now share one. Use the "
+            f"original export, or name another column with --{role}."
         )
 
 
-def order_keys(column: pl.Series, block_number: int) -> pl.Series:
+def order_keys(column: pl.Series, block: Block, block_number: int) -> pl.Series:
     """A 64-bit key, which only has to tell one customer's orders apart. Each blank differs."""
     keys = whole_numbers(column)
     if keys is None:
-        ids = column if _is_tidy(column) else as_ids(column)
+        ids = column
+        if not _is_tidy(ids):
+            ids = as_ids(column)
+            _check_not_rounded(ids, block, "order")
         hashes = ids.hash().reinterpret(signed=True)
         keys = ids.cast(pl.Int64, strict=False).fill_null(hashes).set(ids.is_null(), None)
     if keys.has_nulls():

@@ -12,6 +12,7 @@ from covey.features.logs.options import LogOptions, LogRoles
 from covey.tables.cells import as_ids, says_total
 
 _NEARLY_ALL = 0.95
+_ORDERS_TO_JUDGE = 20
 
 
 def with_line_rules(roles: LogRoles, columns: Candidates, options: LogOptions) -> LogRoles:
@@ -19,24 +20,34 @@ def with_line_rules(roles: LogRoles, columns: Candidates, options: LogOptions) -
         if options.amount_per == "order":
             raise OptionError("--amount-per order needs an order column. Name it with --order.")
         return roles
-    repeated = []
-    if roles.amount and options.amount_per is None:
-        if _repeats_order_total(columns, roles, roles.amount):
+    continued = _is_continued(columns, roles)
+    if continued:
+        choice = "Gave an order's later lines the customer and date of its first"
+        columns.decisions.append(Decision(choice, "the export writes them only once", "--order"))
+    roles = replace(roles, continued=continued, amount_per=options.amount_per)
+    return with_repeated_totals(roles, columns)
+
+
+def with_repeated_totals(roles: LogRoles, columns: Candidates) -> LogRoles:
+    """Find the money columns that give a whole order's sum on each of its lines."""
+    repeated, in_doubt = [], False
+    if roles.amount and roles.amount_per == "order":
+        repeated.append(roles.amount)
+    elif roles.amount and roles.amount_per is None:
+        orders = _orders(columns, roles, roles.amount)
+        if _repeats_order_total(orders, roles.amount):
             repeated.append(roles.amount)
             choice = f"Counted {roles.amount!r} once for each order"
             reason = "every line of an order repeats its total"
             columns.decisions.append(Decision(choice, reason, "--amount-per line"))
-    elif roles.amount and options.amount_per == "order":
-        repeated.append(roles.amount)
+        else:
+            in_doubt = (orders["amounts"] > 1).sum() < _ORDERS_TO_JUDGE
     if roles.refund and (repeated or _repeats_order_refund(columns, roles, roles.refund)):
         repeated.append(roles.refund)
-    continued = _is_continued(columns, roles)
-    if continued:
-        choice = "Gave an order's later lines the customer and date of its first"
-        columns.decisions.append(Decision(choice, "the export writes them only once"))
-    return replace(
-        roles, repeated=tuple(repeated), continued=continued, amount_per=options.amount_per
-    )
+    elif roles.refund:
+        in_doubt |= not (_orders(columns, roles, roles.refund)["amounts"] > 1).any()
+    in_doubt &= not columns.table.is_small
+    return replace(roles, repeated=tuple(repeated), totals_in_doubt=in_doubt)
 
 
 def fill_down(frame: pl.DataFrame, roles: LogRoles) -> pl.DataFrame:
@@ -81,10 +92,8 @@ def _is_continued(columns: Candidates, roles: LogRoles) -> bool:
     )
 
 
-def _repeats_order_total(columns: Candidates, roles: LogRoles, amount: str) -> bool:
+def _repeats_order_total(orders: pl.DataFrame, amount: str) -> bool:
     """Lines that differ, yet share one amount, show a total. Identical rows prove nothing."""
-    assert roles.order is not None
-    orders = _orders(columns, roles, amount)
     several = orders.filter(pl.col("lines") > 1)
     even = several.filter(pl.col("amounts") == 1)
     if even.is_empty() or even.height < _NEARLY_ALL * several.height:

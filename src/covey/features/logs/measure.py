@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import polars as pl
@@ -12,13 +13,15 @@ from covey.features.logs.customers import Customers
 from covey.features.logs.entries import tally_block
 from covey.features.logs.options import Extras, LogOptions, LogRoles
 from covey.features.logs.plan import Plan
-from covey.features.logs.rfm import measure_ledger
+from covey.features.logs.rfm import Measures, Period, measure_ledger
+from covey.features.logs.second_look import revised_roles
 from covey.features.logs.tally import Facts, Ledger
 from covey.progress import announce
 from covey.tables import Table
 from covey.tables.parts import BLOCK_BYTES
 
 T = TypeVar("T")
+Findings = tuple[Facts, Period, list[Measures]]
 
 _MOST_THREADS = 8
 _SHELVES = 32
@@ -28,7 +31,20 @@ _PILE_ENTRIES = 500_000
 def measure_customers(
     table: Table, roles: LogRoles, options: LogOptions, extras: Extras | None = None
 ) -> Customers:
-    plan = Plan(table, roles, options, extras or Extras())
+    return measure_with(_read_here, Plan(table, roles, options, extras or Extras()))
+
+
+def measure_with(read: Callable[[Plan], Findings], plan: Plan) -> Customers:
+    """Read the log, and once more if its first rows turn out to have misled."""
+    facts, period, measures = read(plan)
+    if (roles := revised_roles(plan, facts, measures)) != plan.roles:
+        del measures
+        plan = replace(plan, roles=roles)
+        facts, period, measures = read(plan)
+    return assemble(plan, facts, period, measures)
+
+
+def _read_here(plan: Plan) -> Findings:
     shelves, found = _Shelves(), []
     announce("Reading the log")
     for block_facts, ledger in _in_threads(tally_block, plan.blocks(BLOCK_BYTES)):
@@ -39,7 +55,7 @@ def measure_customers(
     period = plan.period(facts)
     announce("Measuring the customers")
     measures = _in_threads(measure_ledger, ((ledger, period) for ledger in shelves.take()))
-    return assemble(plan, facts, period, list(measures))
+    return facts, period, list(measures)
 
 
 class _Shelves:

@@ -1,7 +1,7 @@
 """Which columns of a log hold what was spent, what was paid back, and in which currency."""
 
 from dataclasses import replace
-from itertools import permutations
+from itertools import permutations, product
 
 import polars as pl
 
@@ -14,6 +14,7 @@ from covey.features.logs.options import LogOptions, LogRoles
 from covey.tables import name_key
 
 _SMALL_COUNT = 100
+_COLUMNS_TRIED, _ROWS_TRIED = 15, 500
 
 
 def with_money(roles: LogRoles, columns: Candidates, options: LogOptions) -> LogRoles:
@@ -55,6 +56,10 @@ def _with_found_amount(roles: LogRoles, columns: Candidates, options: LogOptions
         _check_is_not_a_count(columns, amount, prices)
         _check_is_not_one_side(columns, amount, options)
         return replace(roles, amount=columns.take("amount", amount, "the amount"))
+    counted = bool(columns.best(words.QUANTITY, columns.is_numeric))
+    if not (prices and counted) and (total := _product_of_others(columns)):
+        reason = "it is the product of two other columns"
+        return replace(roles, amount=columns.take("amount", total, "the amount", reason))
     if prices:
         quantity = _factor(columns, "quantity", words.QUANTITY)
         return replace(roles, quantity=quantity, price=_factor(columns, "price", words.PRICE))
@@ -68,6 +73,8 @@ def _with_found_amount(roles: LogRoles, columns: Candidates, options: LogOptions
 
 
 def _named_amounts(columns: Candidates, prices: list[str]) -> list[str]:
+    if columns.called("amazonorderid|quantitypurchased") and (found := columns.called("itemprice")):
+        return found  # Amazon has already multiplied it by the quantity
     *clear, vague = words.AMOUNT
     unit_prices = columns.called(words.PRICE[0])
 
@@ -79,7 +86,7 @@ def _named_amounts(columns: Candidates, prices: list[str]) -> list[str]:
     if prices and columns.best(words.QUANTITY, columns.is_numeric):
         return []
     # Cells that cannot be read must not hide the amount: reading them will name the first.
-    if not prices and (found := list(filter(columns.filled, columns.called(*clear[:3])))):
+    if not prices and (found := list(filter(columns.ever_filled, columns.called(*clear[:3])))):
         return found
     others = columns.called(words.NOT_SPEND)
     return [
@@ -90,10 +97,28 @@ def _named_amounts(columns: Candidates, prices: list[str]) -> list[str]:
 def _without_counts(columns: Candidates, amounts: list[str], prices: list[str]) -> list[str]:
     """An 'amount' that gives the total when multiplied by the price is a quantity."""
     for count, total in permutations(amounts if prices else [], 2):
-        gaps = columns.numbers(count) * columns.numbers(prices[0]) - columns.numbers(total)
-        if (gaps.abs() < 0.02).sum() > 0.9 * gaps.count():
+        if _multiply_to(*map(columns.numbers, (count, prices[0], total))):
             return [total]
     return amounts
+
+
+def _product_of_others(columns: Candidates) -> str | None:
+    """Whatever they are called, a count times a price is the amount."""
+    names = list(filter(columns.is_numeric, columns.free[:_COLUMNS_TRIED]))
+    numbers = {name: columns.numbers(name).head(_ROWS_TRIED) for name in names}
+    counts = [name for name, n in numbers.items() if (n == n.floor()).all() and (n > 1).any()]
+    totals = set(columns.not_called(words.NOT_SPEND))
+    for count, (price, total) in product(counts, permutations(names, 2)):
+        apart = count not in (price, total) and not numbers[total].equals(numbers[price])
+        plausible = apart and total in totals and (numbers[price] > 1).any()
+        if plausible and _multiply_to(numbers[count], numbers[price], numbers[total]):
+            return total
+    return None
+
+
+def _multiply_to(count: pl.Series, price: pl.Series, total: pl.Series) -> bool:
+    gaps = count * price - total
+    return (gaps.abs() < 0.02).sum() > 0.9 * gaps.count()
 
 
 def _unnamed_amounts(columns: Candidates) -> list[str]:

@@ -94,9 +94,13 @@ class LogRoles:
     negate: bool = False
     guest_ids: tuple[str, ...] = ()  # Placeholders, such as 0, that stand for no customer
     repeated: tuple[str, ...] = ()  # Money columns that repeat an order's total on each line
+    totals_in_doubt: bool = False  # The first rows had too few lines to an order to tell
     amount_per: str | None = None  # As the user gave it
     continued: bool = False  # An order's later lines leave its customer and date blank
     refunded_is_zero: bool = False  # Only the status tells that an order was refunded
+    declined: tuple[str, ...] = ()  # The roles to which the user said "none"
+    invoiced: bool = False  # Sales are invoices, so payments only settle them
+    recipient: str | None = None  # Names the customer on rows where money goes back
     decisions: tuple[Decision, ...] = ()
 
     @property
@@ -109,14 +113,13 @@ class LogRoles:
 
     @property
     def columns(self) -> list[str]:
-        named = (self.customer, self.date, self.order, self.currency_column)
+        named = (self.customer, self.date, self.order, self.currency_column, self.recipient)
         return list(dict.fromkeys([*filter(None, named), *self.money, *self.status]))
 
     def saved(self) -> dict[str, Any]:
         """The rules for next month's file, as plain JSON. They say nothing of its spelling."""
         rules = {role: getattr(self, role) for role in (*_NAMED_ROLES, "refund", "currency")}
         rules |= {"status": list(self.status), "negate": self.negate, "amount_per": self.amount_per}
-        rules["order"] = self.order or NONE
-        if not self.has_amount:
-            rules["amount"] = NONE
+        absent = [*self.declined, *(["amount"] if not self.has_amount else [])]
+        rules |= dict.fromkeys(absent, NONE) | {"order": self.order or NONE}
         return {name: value for name, value in rules.items() if value}

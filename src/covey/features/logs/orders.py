@@ -4,12 +4,18 @@ from covey.decisions import Decision
 from covey.features.logs import vocabulary as words
 from covey.features.logs.candidates import Candidates
 
+_USUALLY_BLANK = 0.2
+
 
 def find_order(columns: Candidates) -> str | None:
     def fits(name: str) -> bool:
         ids = columns.ids(name).drop_nulls()
         is_id = not ids.str.contains(r"^-?\d+[.,]\d\d?$").any() and ids.str.contains(r"\d").any()
-        return is_id and columns.filled(name) >= 0.2 and ids.n_unique() >= min(len(ids) / 200, 50)
+        return (
+            is_id
+            and columns.filled(name) >= _USUALLY_BLANK
+            and ids.n_unique() >= min(len(ids) / 200, 50)
+        )
 
     if found := _orders_by_values(columns):
         return columns.take("order", found[0], "the order", "its values are order numbers")
@@ -17,11 +23,17 @@ def find_order(columns: Candidates) -> str | None:
         return columns.take("order", _finest_alike(columns, found), "the order")
     if key := _key_of_orders(columns):
         return columns.take("order", key, "the order", "the log has one row for each order")
+    if found := columns.best(words.ORDER[:1], lambda name: _is_seldom_filled(columns, name)):
+        return columns.take("order", found[0], "the order")
     reason = "no column looks like an order number"
     columns.decisions.append(
         Decision("Counted each day with a purchase as one order", reason, "--order")
     )
     return None
+
+
+def _is_seldom_filled(columns: Candidates, name: str) -> bool:
+    return columns.filled(name) < _USUALLY_BLANK and columns.ever_filled(name)
 
 
 def _orders_by_values(columns: Candidates) -> list[str]:

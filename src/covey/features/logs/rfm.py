@@ -31,10 +31,11 @@ class Measures:
     aside: Aside
     earlier: pl.DataFrame | None
     details: pl.DataFrame | None
+    respelled: int  # Ids that were another customer's, but for letter case
 
 
 def measure_ledger(ledger: Ledger, period: Period) -> Measures:
-    ledger = _with_one_spelling(ledger)
+    ledger, respelled = _with_one_spelling(ledger)
     entries, sums = ledger.entries, {}
     if "once" in entries.columns:
         entries, sums[Reason.REPEATED_TOTAL] = _count_totals_once(entries)
@@ -53,6 +54,7 @@ def measure_ledger(ledger: Ledger, period: Period) -> Measures:
         aside=Aside.of(sums),
         earlier=_earlier(entries, period, period.cut_off) if period.cut_off else None,
         details=None if ledger.details is None else extremes(ledger.details),
+        respelled=respelled,
     )
 
 
@@ -62,9 +64,11 @@ def _per_customer(entries: pl.DataFrame, as_of: dt.date) -> pl.DataFrame:
     def days_since(day: pl.Expr) -> pl.Expr:
         return (pl.lit(as_of) - day).dt.total_days()
 
-    purchases = entries.lazy().with_columns(pl.when("bought").then(pl.col("order", "day")))
+    purchases = entries.lazy().with_columns(
+        pl.when("bought").then(pl.col("order", "day")), lines=pl.col("rows") * pl.col("bought")
+    )
     customers = purchases.group_by("customer").agg(
-        pl.col("amount", "rows").sum(),
+        pl.col("amount", "rows", "lines").sum(),
         recency=days_since(_DAY.max()),
         frequency=(pl.col("order").n_unique() - pl.col("order").has_nulls()).cast(pl.Int64),
         tenure=days_since(_DAY.min()),
@@ -79,7 +83,7 @@ def _earlier(entries: pl.DataFrame, period: Period, cut_off: dt.date) -> pl.Data
     then = _finished(_per_customer(before, cut_off).filter(pl.col("frequency") > 0))
     later = _finished(_per_customer(after, period.as_of))
     outcome = later.select("customer", later_orders="frequency", later_spend="monetary")
-    return then.join(outcome, on="customer", how="left").fill_null(0)
+    return then.drop("lines").join(outcome, on="customer", how="left").fill_null(0)
 
 
 def _finished(customers: pl.DataFrame) -> pl.DataFrame:
@@ -102,18 +106,21 @@ def _count_totals_once(entries: pl.DataFrame) -> tuple[pl.DataFrame, tuple[int, 
     )
 
 
-def _with_one_spelling(ledger: Ledger) -> Ledger:
-    """An email address is one customer in any letter case. Other ids may differ only in that."""
+def _with_one_spelling(ledger: Ledger) -> tuple[Ledger, int]:
+    """An address or a full name is one customer in any letter case. Codes may differ in that."""
     ids = ledger.entries["customer"]
-    if ids.dtype != pl.String or not ids.str.contains("@", literal=True).any():
-        return ledger
-    emails = ids.unique().to_frame().filter(pl.col("customer").str.contains("@", literal=True))
-    usual = emails.select(pl.col("customer").max().over(pl.col("customer").str.to_lowercase()))
-    if usual.equals(emails):
-        return ledger
-    renamed = pl.col("customer").replace(emails["customer"], usual["customer"])
+    if ids.dtype != pl.String or not ids.str.contains("[@ ]").any():
+        return ledger, 0
+    written, ids = pl.col("customer"), ids.unique()
+    shared = ids.filter(ids.str.to_lowercase().is_duplicated() & ids.str.contains("[@ ]"))
+    if shared.is_empty():
+        return ledger, 0
+    # Addresses are usually written in small letters, and names with capitals.
+    choice = pl.when(written.max().str.contains("@")).then(written.max()).otherwise(written.min())
+    usual = shared.to_frame().with_columns(choice.over(written.str.to_lowercase())).to_series()
+    renamed = written.replace(shared, usual)
     details = None if ledger.details is None else ledger.details.with_columns(renamed)
-    return Ledger(ledger.entries.with_columns(renamed), details)
+    return Ledger(ledger.entries.with_columns(renamed), details), int((shared != usual).sum())
 
 
 def _sums(frame: pl.DataFrame) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -9,6 +10,7 @@ from covey.decisions import Decision
 from covey.errors import ColumnError
 from covey.features.logs import vocabulary as words
 from covey.features.logs.candidates import Candidates
+from covey.features.logs.guests import find_guests
 from covey.features.logs.lines import with_line_rules
 from covey.features.logs.money import with_money
 from covey.features.logs.options import LogOptions, LogRoles
@@ -23,36 +25,71 @@ Search = Callable[[Candidates], list[str]]
 _ROLES = ("customer", "date", "order", "amount", "quantity", "price", "refund")
 _FEW_REPEATS = 0.03
 _FEW_LEVELS = 12
+_WIDEST_LOG = 50  # Of those whose customer column has an unknown name
 
 
 def find_roles(table: Table, options: LogOptions, required: bool = False) -> LogRoles | None:
     """The roles of a log's columns. None if it is no log, unless one is `required`."""
     required = required or options.names_a_role
-    if not required and not words.called(table.columns, *words.CUSTOMER):
-        return None
     columns = Candidates(table)
     if not required and not _is_log(columns):
         return None
     # What the user named is spoken for, before anything is looked for.
     named = {role: columns.named(role, getattr(options, role)) for role in _ROLES}
     date = named["date"] or _choose(columns, "date", _named_dates, _dated_or_unread)
-    customer = named["customer"] or _choose(columns, "customer", _named_customers, _recurring)
+    customer = named["customer"] or _choose(
+        columns, "customer", _named_customers, partial(_recurring, date=date)
+    )
     order = named["order"] if options.order else find_order(columns)
-    roles = LogRoles(customer, date, order, guest_ids=_guests(columns, customer))
+    guests, recipient = find_guests(columns, customer), _recipient(columns, customer)
+    roles = LogRoles(customer, date, order, guest_ids=guests, recipient=recipient)
     for complete in (with_money, with_statuses, with_line_rules):
         roles = complete(roles, columns, options)
+    if options.customer is None and not roles.continued:
+        _check_not_grouped(columns, customer)
     table.require(roles.columns)
-    return replace(roles, decisions=tuple(columns.decisions))
+    declined = [
+        role for role in ("refund", "status") if getattr(options, role) and not getattr(roles, role)
+    ]
+    return replace(roles, declined=tuple(declined), decisions=tuple(columns.decisions))
 
 
 def _is_log(columns: Candidates) -> bool:
     customers = _named_customers(columns)
-    if not customers or not _tells_people_apart(columns, customers[0]):
+    if not customers:
+        return _is_log_by_values(columns)
+    if not _tells_people_apart(columns, customers[0]):
         return False
     dates = _named_dates(columns) or _dated(columns)
     # In a list of customers, a few namesakes or shared addresses are no repeat purchases.
     of_sales = words.called(dates, *words.SALE_DATE) or columns.called(*words.ORDER)
     return bool(dates) and _repeats(columns, customers[0], least=0 if of_sales else _FEW_REPEATS)
+
+
+def _is_log_by_values(columns: Candidates) -> bool:
+    """No name says who bought. Dates, money and one column of returning ids still make a log."""
+    dates = (_named_dates(columns) or _dated(columns)) if len(columns.free) <= _WIDEST_LOG else []
+    recurring = _recurring(columns, dates[0]) if dates else []
+    if not (likely := [name for name in recurring if _holds_ids(columns, name)]):
+        return False
+    priced = columns.best((*words.AMOUNT[:-1], *words.PRICE), columns.is_numeric)
+    if len(likely) == 1 and (priced or dates[0].startswith("column_")):
+        return True
+    reason = (
+        f"no name says that {likely[0]!r}, whose values come back on other dates, is a customer"
+    )
+    choice = Decision("Read the rows as a table, and not as a log", reason, "--customer")
+    columns.table.decisions.append(choice)
+    return False
+
+
+def _holds_ids(columns: Candidates, name: str) -> bool:
+    """Many codes, addresses or long numbers, as opposed to a count or a category."""
+    ids = columns.ids(name).drop_nulls()
+    coded = ids.str.contains(r"@|^\p{L}+[-_ #]?\d+$|^[0-9a-f-]{16,}$").all()
+    numbered = name.startswith("column_") or words.is_called(name, words.ANY_ID)
+    many = _FEW_LEVELS < ids.n_unique() < (1 - _FEW_REPEATS) * len(ids)
+    return many and (coded or numbered)
 
 
 def _choose(columns: Candidates, role: str, by_name: Search, by_values: Search) -> str:
@@ -99,6 +136,8 @@ def _named_dates(columns: Candidates) -> list[str]:
 
 def _dated(columns: Candidates) -> list[str]:
     def fits(name: str) -> bool:
+        if columns.sample[name].dtype.is_float():
+            return False
         compact = columns.ids(name).str.contains(r"^(19|20)\d\d[01]\d[0-3]\d$").all()
         return columns.is_dated(name, numbered=compact)
 
@@ -110,8 +149,13 @@ def _dated_or_unread(columns: Candidates) -> list[str]:
     return _dated(columns) or columns.called(*words.SALE_DATE)
 
 
-def _recurring(columns: Candidates) -> list[str]:
+def _recurring(columns: Candidates, date: str) -> list[str]:
     """Columns that could hold customers: codes, with no fractions, that come back."""
+
+    def outlasts_a_day(name: str) -> bool:
+        """An order's number also repeats, but never on another date."""
+        pairs = columns.sample.select(name, date).drop_nulls()
+        return pairs[date].n_unique() == 1 or pairs.n_unique() > pairs[name].n_unique()
 
     def fits(name: str) -> bool:
         ids = columns.ids(name).drop_nulls()
@@ -121,11 +165,18 @@ def _recurring(columns: Candidates) -> list[str]:
             or ids.str.contains(r"\d|@").all()
         )
         fractional = ids.str.contains(r"^\W*\d+[.,]\d+\W*$").any()
-        return coded and not fractional and 1 < ids.n_unique() < len(ids)
+        return coded and not fractional and 1 < ids.n_unique() < len(ids) and outlasts_a_day(name)
 
-    things = ".*(?:product|item|sku|stock|store|shop|zip|postal|year|month|week|hour).*"
-    known = (*words.ORDER, *words.AMOUNT, *words.QUANTITY, *words.PRICE, words.NOT_SPEND, things)
-    return list(filter(fits, columns.not_called(*known)))
+    known = (
+        *words.ORDER,
+        *words.AMOUNT,
+        *words.QUANTITY,
+        *words.PRICE,
+        words.NOT_SPEND,
+        words.THING,
+    )
+    found = [name for name in columns.not_called(*known) if name != date and fits(name)]
+    return [name for name in found if _holds_ids(columns, name)] or found
 
 
 def _repeats(columns: Candidates, customer: str, least: float) -> bool:
@@ -143,21 +194,23 @@ def _repeats(columns: Candidates, customer: str, least: float) -> bool:
     return False
 
 
-def _guests(columns: Candidates, customer: str) -> tuple[str, ...]:
-    """WooCommerce and others file all guests under 0."""
+def _check_not_grouped(columns: Candidates, customer: str) -> None:
+    """A report with merged cells names each customer once, in order, above their other rows."""
     ids = columns.ids(customer)
-    others = columns.called(words.EMAIL, words.CUSTOMER_NAME)
-    guests = []
-    for placeholder in ("0", "-1"):
-        rows = (ids == placeholder).fill_null(False)
-        if not rows.any():
-            continue
-        many_people = any(
-            columns.ids(name).filter(rows).drop_nulls().n_unique() > 1 for name in others
+    named = ids.drop_nulls()
+    if len(named) <= _FEW_LEVELS or ids[0] is None or columns.filled(customer) > 0.7:
+        return
+    in_order = named.str.to_lowercase().is_sorted() or named.str.zfill(30).is_sorted()
+    if in_order and named.is_unique().all():
+        raise ColumnError(
+            f"{customer!r} names each customer once and is blank in between, as merged cells are. "
+            f'Fill in every row. If the blanks are guests, confirm with --customer "{customer}".'
         )
-        busiest = ids.filter(~rows).drop_nulls().unique_counts().max()
-        if many_people or (isinstance(busiest, int) and rows.sum() > max(5 * busiest, 20)):
-            guests.append(placeholder)
-            choice = f"Took the customer {placeholder} as no customer"
-            columns.decisions.append(Decision(choice, "it stands for many guests", "--customer"))
-    return tuple(guests)
+
+
+def _recipient(columns: Candidates, customer: str) -> str | None:
+    """PayPal writes who paid whom, so a refund comes from the shop and goes to the customer."""
+    found = columns.called("toemail(?:address)?")
+    if not found or not words.is_called(customer, "fromemail(?:address)?"):
+        return None
+    return columns.take("customer", found[0], "the customer where money goes back")

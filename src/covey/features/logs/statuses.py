@@ -6,7 +6,6 @@ from enum import IntEnum
 
 import polars as pl
 
-from covey.decisions import Decision
 from covey.errors import ColumnError
 from covey.features.logs import vocabulary as words
 from covey.features.logs.candidates import NO, Candidates
@@ -19,7 +18,7 @@ class Status(IntEnum):
     SOLD = 0
     REFUNDED = 1  # The row records a sale, all of which was later paid back
     REFUND = 2  # The row records money going back
-    BROWSED = 3  # A view or a click, in a log of events
+    NO_SALE = 3  # A view or a click in a log of events, or a quote in a ledger
     CANCELLED = 4
 
 
@@ -36,7 +35,10 @@ _STATUS_WORDS = {
         r"|reembolso|estorno|返品|返金)$"
     ),
     Status.REFUNDED: r"^(?:wc |fully )?(?:refunded|(?:ruck)?erstattet|remboursee?|reembolsad[oa])$",
-    Status.BROWSED: r"^(?:(?:page|product) )?(?:view|click)$|^(?:add to |remove from )?cart$",
+    Status.NO_SALE: (
+        r"^(?:(?:(?:page|product) )?(?:view|click)|(?:add to |remove from )?cart"
+        r"|estimate|quote|quotation)$"
+    ),
 }
 _FLAGS = {
     f"{words.CANCELLED_FLAG}|cancell?edat": Status.CANCELLED,
@@ -57,19 +59,18 @@ def with_statuses(roles: LogRoles, columns: Candidates, options: LogOptions) -> 
     else:
         given = [options.status] if isinstance(options.status, str) else options.status
         names = [name for each in given if (name := columns.named("status", each))]
-    roles = replace(roles, status=tuple(names))
+    invoiced = any("invoice" in map(name_key, columns.levels(name)) for name in names)
     spend = roles.amount or roles.quantity or roles.price
-    if not names or spend is None or roles.refund or (columns.numbers(spend) < 0).any():
-        return roles
-    if Status.REFUNDED.value in row_statuses(columns.sample, roles):
-        choice = "Counted orders marked as refunded with no spend"
-        columns.decisions.append(Decision(choice, "no column gives the sum paid back", "--refund"))
-    return replace(roles, refunded_is_zero=True)
+    # Where refunds have a column or rows of their own, the status only repeats them.
+    only_marked = bool(names and spend) and not roles.refund and options.refund is None
+    if spend and only_marked:
+        only_marked = not (columns.numbers(spend) * (-1 if roles.negate else 1) < 0).any()
+    return replace(roles, status=tuple(names), invoiced=invoiced, refunded_is_zero=only_marked)
 
 
 def row_statuses(frame: pl.DataFrame, roles: LogRoles) -> pl.Series:
     """Each row's gravest status."""
-    told = {name: _read(frame[name]) for name in roles.status}
+    told = {name: _read(frame[name], roles.invoiced) for name in roles.status}
     return pl.DataFrame(told).max_horizontal() if told else _all_sold(frame.height)
 
 
@@ -77,20 +78,22 @@ def _all_sold(rows: int) -> pl.Series:
     return pl.repeat(Status.SOLD.value, rows, dtype=pl.UInt8, eager=True)
 
 
-def _read(column: pl.Series) -> pl.Series:
+def _read(column: pl.Series, invoiced: bool) -> pl.Series:
     text = column.cast(pl.String)
     levels = present(written := text.unique().drop_nulls()).fill_null("")
     if flags := [status for name, status in _FLAGS.items() if words.is_called(column.name, name)]:
         meanings = [Status.SOLD if level.lower() in ("", *NO) else flags[0] for level in levels]
     else:
-        meanings = [_meaning(level) for level in levels]
+        meanings = [_meaning(level, invoiced) for level in levels]
     if not any(meanings):
         return _all_sold(len(text))
     return text.replace_strict(written, list(map(int, meanings)), default=0, return_dtype=pl.UInt8)
 
 
-def _meaning(level: str) -> Status:
+def _meaning(level: str, invoiced: bool = False) -> Status:
     spoken = " ".join(name_words(level))
+    if invoiced and spoken == "payment":
+        return Status.NO_SALE
     for status, pattern in _STATUS_WORDS.items():
         if re.search(pattern, spoken):
             negated = status is Status.CANCELLED and re.search(_NOT_YET, spoken)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import NamedTuple
 
 import polars as pl
 
@@ -23,7 +24,7 @@ class Reason(IntEnum):
     BEFORE_WINDOW = 7
     REPEATED_TOTAL = 8
     NO_PURCHASE = 9
-    BROWSED = 10
+    NO_SALE = 10
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,14 @@ class Aside:
         return total
 
 
+class Refunds(NamedTuple):
+    """How many rows tell of a refund, in each way."""
+
+    negative: int
+    typed: int  # As a refund, whatever the sign of the amount
+    marked: int  # As a sale that was later refunded
+
+
 @dataclass(frozen=True)
 class Facts:
     """The little that must be known of the whole log before any customer is measured."""
@@ -56,6 +65,7 @@ class Facts:
     aside: Aside
     days: frozenset[dt.date]
     currencies: frozenset[str]
+    refunds: Refunds
 
     @classmethod
     def total(cls, parts: list["Facts"]) -> "Facts":
@@ -63,6 +73,7 @@ class Facts:
             Aside.total(part.aside for part in parts),
             frozenset().union(*(part.days for part in parts)),
             frozenset().union(*(part.currencies for part in parts)),
+            Refunds(*map(sum, zip(*(part.refunds for part in parts), strict=True))),
         )
 
 

@@ -24,12 +24,12 @@ _MAIL = (
     "|メール(?:アドレス)?|邮箱|이메일)"
 )
 _CUSTOMER = (
-    "(?:customer|cust|client|cliente|kunden?|kd|klant(?:en)?|klienta?|musteri|pelanggan|khachhang"
+    "(?:customer|cust|client|cliente|kund(?:en?)?|kd|klant(?:en)?|klienta?|musteri|pelanggan|khachhang"
     "|kh|顧客|お客様|得意先|客户|顾客|고객|клиента?)"
 )
 _MEMBER = (
     "(?:member|user|buyer|shopper|purchaser|subscriber|donor|guest|patient|payer|usuario|comprador"
-    "|acheteur|kaufer|debitor(?:en)?|mitglieds?|household|loyalty(?:card)?|会員|ユーザー?|購入者"
+    "|acheteur|kaufer|debitor(?:en)?|mitglieds?|household|soldto(?:party)?|loyalty(?:card)?|会員|ユーザー?|購入者"
     "|会员|用户|회원)"
 )
 _ACCOUNT = (
@@ -41,7 +41,7 @@ _ORDER = (
 )
 _INVOICE = (
     "(?:invoice|inv|receipt|basket|bill|ticket|booking|rechnungs?|beleg|bon|facture|factura|fatura"
-    "|fattura|factuur|notafiscal|hoadon|hd|伝票|請求書?|发票)"
+    "|fattura|factuur|faktura|billingdocument|notafiscal|hoadon|hd|伝票|請求書?|发票)"
 )
 _PAYMENT = (
     "(?:purchase|compra|transaction|trans|txn|trx|tx|charge|sales?|donation|transaktions?"
@@ -50,16 +50,18 @@ _PAYMENT = (
 )
 _SALE = f"(?:{_ORDER}|{_INVOICE}|{_PAYMENT}|payment)"
 _DATE = (
-    "(?:date|datetime|dt|day|time|timestamp|ts|datum|zeitpunkt|fecha|data|tarihi?|tanggal|ngay"
+    "(?:date|datetime|dt|day|time|timestamp|ts|datum|dato|zeitpunkt|fecha|data|tarihi?|tanggal|ngay"
     "|thoigian|日付|日時|日|年月日|日期|时间|일자|일시|날짜|일|дата)"
 )
 _TOTAL = "(?:total|totale|totaal|gesamt|summe|toplam|tong(?:cong)?|合計|総額|合计|합계)"
 _AMOUNT = (
     "(?:amount|amt|sum|revenue|sales|spend|spent|spending|turnover|betrag|umsatz|wert|montant"
-    "|importe|importo|monto|valor|ventas?|vendas?|bedrag|omzet|kwota|wartosc|tutar|chiffredaffaires"
+    "|importe|importo|monto|valor|ventas?|vendas?|bedrag|omzet|belopp|belo[bp]|kwota|wartosc|tutar|chiffredaffaires"
     "|thanhtien|sotien|tien|doanhthu|giatri|金額|売上高?|金额|销售额|금액|매출액?|сумма)"
 )
-_PRICE = "(?:price|preis|prix|precio|preco|prezzo|prijs|cena|fiyat|harga|gia|価格|价格|가격|цена)"
+_PRICE = (
+    "(?:price|preis|prix|precio|preco|prezzo|prijs|pris|cena|fiyat|harga|gia|価格|价格|가격|цена)"
+)
 _UNIT = (
     "(?:unit|perunit|each|item|lineitem|product|einzel|stuck|unitaire|unitario|don|ban|selling"
     "|sales?)"
@@ -77,7 +79,7 @@ def _both(first: str, second: str) -> str:
     return f"(?:{first}{_OF}{second}|{second}{_OF}{first})"
 
 
-_SUMMED = _both(_TOTAL, f"(?:{_AMOUNT}|{_PRICE}|value|paid)")
+_SUMMED = _both(_TOTAL, f"(?:{_AMOUNT}|{_PRICE}|value|paid|collected)")
 _MONEY = f"(?:{_TOTAL}|{_AMOUNT}|value|{_SUMMED})"
 _LINE = "(?:line|lineitem|item|row|extended|ext|positions?|ligne|linea)"
 WHOLE_ORDER = f"grandtotal|(?:total)?{_both(f'(?:{_ORDER}|{_INVOICE})', _MONEY)}"
@@ -101,6 +103,12 @@ CUSTOMER = (
     CUSTOMER_NAME,
     f"{_ACCOUNT}(?:{_NAME})?|.*{_CUSTOMER}{_ID}|counterparty|{_CUSTOMER}phone|phone(?:number)?",
 )
+ANY_ID = ".*(?:id|no|nr|number|nummer|numero|ref)"
+# These also have codes that come back, but they are not who bought.
+THING = (
+    ".*(?:product|item|sku|stock|store|shop|branch|region|zip|postal|postcode|plz|year|month|week"
+    "|hour|category|campaign|coupon|seller|vendor|supplier|employee|staff|agent|rep$).*"
+)
 SALE_DATE = (
     _both(_ORDER, _DATE)
     + "|order(?:ed|placed|created|purchase)(?:at|on|date|timestamp)|ngaydat(?:hang)?",
@@ -123,7 +131,7 @@ ORDER = (
     _ORDER,
     f"{_both(_INVOICE, _ID)}|{_INVOICE}",
     f"{_both(_PAYMENT, _ID)}|transaction|payment{_ID}",
-    ".*(?:order|invoice|receipt)(?:id|no|number)",
+    ".*(?:order|invoice|receipt)(?:id|no|number)|num",
 )
 AMOUNT = (
     f"(?:{ONE_LINE})",
@@ -142,8 +150,8 @@ NOT_SPEND = (
 )
 AFTER_REFUNDS = "net(?:sales|revenue|payment|amount|total)?|.*(?:after|less)refunds?"
 QUANTITY = (
-    "(?:order|item|lineitem|product|total)?(?:quantity|qty|units|menge|anzahl|stuckzahl|quantite|qte"
-    "|cantidad|unidades|quantidade|qtde?|quantita|aantal|ilosc|adet|soluong|sl|数量|個数|수량"
+    "(?:order|item|lineitem|product|total|billed)?(?:quantity|qty|units|menge|anzahl|stuckzahl|quantite|qte"
+    "|cantidad|unidades|quantidade|qtde?|quantita|aantal|antall?|ilosc|adet|soluong|sl|数量|個数|수량"
     "|количество)(?:sold|ordered|purchased)?",
     "count|items|pieces|pcs|(?:numberof|num)(?:items|units)",
 )

@@ -1,0 +1,53 @@
+"""Roles are judged on a log's first rows. The whole log may show that they misled."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from covey.features.logs.candidates import Candidates
+from covey.features.logs.guests import with_late_guests
+from covey.features.logs.lines import with_repeated_totals
+from covey.features.logs.options import LogRoles
+from covey.features.logs.plan import Plan
+from covey.features.logs.rfm import Measures
+from covey.features.logs.tally import Facts
+from covey.tables.cells import as_ids
+
+_WITNESSES = 500
+_WITNESS_ROWS = 60_000
+
+
+def revised_roles(plan: Plan, facts: Facts, measures: list[Measures]) -> LogRoles:
+    """The plan's own roles, unless the log has to be measured again with others."""
+    customers = pl.concat([each.customers for each in measures], how="vertical_relaxed")
+    roles = with_late_guests(plan.roles, customers)
+    if roles.refunded_is_zero and facts.refunds.marked and facts.refunds.negative:
+        roles = replace(roles, refunded_is_zero=False)
+    if roles.totals_in_doubt and len(witnesses := _with_most_lines(customers)):
+        columns = Candidates(plan.table, _sample_with(witnesses, plan))
+        judged = with_repeated_totals(roles, columns)
+        if judged.repeated != roles.repeated:
+            return replace(judged, decisions=(*roles.decisions, *columns.decisions))
+    return roles
+
+
+def _with_most_lines(customers: pl.DataFrame) -> pl.Series:
+    """Some customers who have orders of several lines."""
+    spare = pl.col("lines") - pl.col("frequency")
+    several = customers.filter(spare > 0).cast({"customer": pl.String})
+    return several.top_k(_WITNESSES, by=[spare, pl.col("customer")])["customer"]
+
+
+def _sample_with(witnesses: pl.Series, plan: Plan) -> pl.DataFrame:
+    """The first rows of the log, and these customers' rows from anywhere in it."""
+
+    def theirs(frame: pl.DataFrame) -> pl.Series:
+        return as_ids(frame[plan.roles.customer]).is_in(witnesses.implode()).fill_null(False)
+
+    first = plan.table.sample
+    later: list[pl.DataFrame] = []
+    for frame in (block.read(part.columns) for part in plan.table.parts for block in part.blocks()):
+        later.append(frame.filter(theirs(frame)).cast(pl.String))
+        if sum(map(len, later)) > _WITNESS_ROWS:
+            break
+    return pl.concat([first.filter(~theirs(first)).cast(pl.String), *later], how="diagonal")
