@@ -132,6 +132,29 @@ EXPORTS = {
         "2,A1,2024-01-03,30.00 DR",
         "3,A1,2024-01-04,10.00 CR",
     ],
+    "times after the day": [HEADER, "1,A1,1/2/2024 9:30,40", "2,A1,11/13/2024 10:30,30", "3,A1,,9"],
+    "a quantity shipped": [
+        "Date,Customer,Qty Shipped,Unit Price",
+        "2024-01-02,A1,2,20",
+        "2024-01-03,A1,3,10",
+    ],
+    "a net sum after a discount": [
+        "Date,Customer,Qty,Price,Discount,Net",
+        "2024-01-02,A1,2,40,0.5,40",
+        "2024-01-03,A1,3,10,0,30",
+    ],
+    "a status known only by its values": [
+        HEADER + ",Stage,Subscription",
+        "1,A1,2024-01-02,40,Delivered,paid",
+        "2,A1,2024-01-03,30,Shipped,cancelled",
+        "3,A1,2024-01-04,99,Cancelled,paid",
+    ],
+    "a till with the odd invoice": [
+        HEADER + ",type",
+        "1,A1,2024-01-02,40,Payment",
+        "1,A1,2024-01-02,20,Payment",
+        "2,A1,2024-01-03,10,Invoice",
+    ],
     "a name typed two ways": [
         "Date,Customer name,Paid",
         "2024-01-02,Ann Lee,40",
@@ -173,6 +196,21 @@ REFUSALS = {
 def test_what_cannot_be_read_rightly_is_refused(save, message):
     with pytest.raises(ColumnError, match=message):
         figures(save(*REFUSALS[message]))
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "code"),
+    [
+        ("amount", "5", None),
+        ("amount", "£5.00", "GBP"),
+        ("Amount (EUR)", "5", "EUR"),
+        ("Total (R$)", "5", "BRL"),
+        ("amount,currency", "5,usd", "USD"),
+    ],
+)
+def test_the_currency_is_told(save, header, cell, code):
+    path = save(f"customer,date,{header}", f"A1,2024-01-02,{cell}", f"A1,2024-01-03,{cell}")
+    assert measure_log(path, {}).currency == code
 
 
 def test_garbled_names_point_to_the_encoding(save):

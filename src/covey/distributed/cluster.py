@@ -14,21 +14,15 @@ _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 20
 
 
-def require_dask() -> Any:
-    """The `distributed` module."""
+@contextmanager
+def connect(scheduler: str) -> Iterator[Any]:
+    """A client for the scheduler at an address, or for a new cluster on this machine."""
     try:
         import distributed
     except ImportError:
         raise OptionError(
             'Work on a cluster needs Dask. Install it with: pip install "covey[dask]"'
         ) from None
-    return distributed
-
-
-@contextmanager
-def connect(scheduler: str) -> Iterator[Any]:
-    """A client for the scheduler at an address, or for a new cluster on this machine."""
-    distributed = require_dask()
     announce("Starting a local cluster" if scheduler == LOCAL else f"Connecting to {scheduler}")
     with ExitStack() as stack:
         target = _start_local(stack) if scheduler == LOCAL else scheduler
@@ -46,10 +40,11 @@ def connect(scheduler: str) -> Iterator[Any]:
 
 def _start_local(stack: ExitStack) -> Any:
     import dask
+    from distributed import LocalCluster
 
     folder = stack.enter_context(TemporaryDirectory(prefix="covey-"))
     stack.enter_context(dask.config.set({"temporary-directory": folder}))
-    cluster = require_dask().LocalCluster(
+    cluster = LocalCluster(
         host="127.0.0.1",
         dashboard_address=None,
         # Even with no dashboard, the scheduler serves its health pages, by default to everyone.

@@ -62,6 +62,8 @@ def read_dates(column: pl.Series, style: DateStyle) -> tuple[pl.Series, pl.Serie
     text = column.cast(pl.String)
     if style.pattern is None and (dates := _iso_dates(text)) is not None:
         return dates, text.clear()
+    if (dates := _timestamps(text, style)) is not None:
+        return dates, text.clear()
     days = without_times(text, style)
     distinct = days.drop_nulls().unique()
     read = pl.Series([parse_date(day, style) for day in distinct], dtype=pl.Date)
@@ -161,6 +163,19 @@ def _iso_dates(text: pl.Series) -> pl.Series | None:
     # Polars would take 01-02-24 for a day in the year 1.
     usual = (dates >= date(1000, 1, 1)).all() and (dates <= date.max).all()
     return dates if usual and dates.null_count() == text.null_count() else None
+
+
+def _timestamps(text: pl.Series, style: DateStyle) -> pl.Series | None:
+    """The quick way for the likes of 1/31/2024 9:30. Few of their beginnings are distinct."""
+    if not text.drop_nulls().head(1).str.contains(r"^[\d/.-]{6,10} \d\d?:").any():
+        return None
+    beginnings = text.str.head(11)
+    distinct = beginnings.unique().drop_nulls()
+    days = distinct.str.extract(r"^([\d/.-]{6,10})(?: |$)")
+    read = pl.Series(text.name, [day and parse_date(day, style) for day in days], pl.Date)
+    if read.has_nulls():
+        return None
+    return read.gather(beginnings.cast(pl.Enum(distinct)).to_physical())
 
 
 def _numbered_days(stamps: pl.Series) -> pl.Series:

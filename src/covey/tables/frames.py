@@ -9,7 +9,7 @@ import polars as pl
 import polars.selectors as cs
 
 from covey.errors import FileError
-from covey.tables.names import distinct_names
+from covey.tables.names import distinct_names, numbered_columns
 from covey.tables.parts import BLOCK_BYTES, ONE_BLOCK, Block, Part, Types
 
 _ROW_BYTES = 16  # Typed rows cost less to read than lines of text, so a block holds more
@@ -80,10 +80,6 @@ def open_frame(source: Any) -> Part:
             "Give a path, a data frame, a two-dimensional array or a list of equal rows."
         ) from None
     return _part("the data", frame.lazy(), temporary=True)
-
-
-def numbered_columns(count: int) -> list[str]:
-    return [f"column_{position}" for position in range(1, count + 1)]
 
 
 def _part(name: str, rows: pl.LazyFrame, temporary: bool) -> Part:

@@ -6,8 +6,7 @@ from itertools import pairwise
 from statistics import median_low
 
 from covey.tables.cells import is_missing, is_value
-from covey.tables.frames import numbered_columns
-from covey.tables.names import distinct_names
+from covey.tables.names import distinct_names, numbered_columns
 from covey.tables.separators import usual_width
 
 Row = list[str]  # Cells without their padding

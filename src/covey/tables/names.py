@@ -42,6 +42,10 @@ def distinct_names(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(taken)
 
 
+def numbered_columns(count: int) -> list[str]:
+    return [f"column_{position}" for position in range(1, count + 1)]
+
+
 def match_name(name: str, columns: Sequence[str]) -> str | None:
     """The one column that `name` spells, if there is one."""
     if name in columns:

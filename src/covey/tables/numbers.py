@@ -129,6 +129,14 @@ def plain_numbers(column: pl.Series, mark: str | None = ".") -> pl.Series | None
     return finite(numbers.cast(pl.Float64))
 
 
+def rough_numbers(column: pl.Series) -> pl.Series:
+    """Near enough to judge a column by. Whatever is no number is null, and nothing is refused."""
+    if (plain := plain_numbers(column)) is not None:
+        return plain
+    written = WrittenNumbers(column.cast(pl.String))
+    return written.values(max(written.marks, default="."))
+
+
 def uniform_numbers(text: pl.Series, mark: str) -> tuple[pl.Series, str] | None:
     """The quick way, where all are written like the first: $1,234.50. Also gives their unit."""
     first = text.drop_nulls().head(1).str.extract_groups(_AFFIXES).struct.unnest()
@@ -140,8 +148,10 @@ def uniform_numbers(text: pl.Series, mark: str) -> tuple[pl.Series, str] | None:
     sign = pl.escape_regex(before)
     if not text.str.contains(f"^(?:-?{sign}|{sign}-){digits}{pl.escape_regex(after)}$").all():
         return None
-    changes = {before: "", after: "", OTHER_MARK[mark]: "", mark: "."}
-    bare = text.str.replace_many({old: new for old, new in changes.items() if old not in ("", new)})
+    bare = text
+    for old, new in ((before, ""), (after, ""), (OTHER_MARK[mark], ""), (mark, ".")):
+        if old not in ("", new):
+            bare = bare.str.replace_all(old, new, literal=True)
     return bare.cast(pl.Float64), (before.strip() or after.strip()).upper()
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from covey.tables.cells import TOTAL, is_missing, is_value, says_total
 from covey.tables.layout import Layout, Row, is_rule
-from covey.tables.numbers import WrittenNumbers, plain_numbers
+from covey.tables.numbers import WrittenNumbers, plain_numbers, rough_numbers
 
 _LEAST_ROWS = 5
 _COLUMNS_TRIED = 8
@@ -99,9 +99,7 @@ def _ends_in_sum(column: pl.Series) -> bool:
     ending = plain_numbers(column.tail(2))
     if ending is not None and abs(ending[1] or 0) <= abs(ending[0] or 0):
         return False
-    if (numbers := plain_numbers(column)) is None:
-        written = WrittenNumbers(column)
-        numbers = written.values(min(written.marks, default="."))
+    numbers = rough_numbers(column)
     above, last = numbers.head(-1), numbers[-1]
     if not last or (above != 0).sum() < _LEAST_ROWS - 1:
         return False

@@ -7,6 +7,7 @@ import polars as pl
 
 from covey.decisions import Decision
 from covey.errors import ColumnError
+from covey.features.logs.currencies import measured_currency
 from covey.features.logs.customers import Backtest, Customers, Reconciliation, Share
 from covey.features.logs.keys import whole_numbers
 from covey.features.logs.options import LogRoles
@@ -15,19 +16,6 @@ from covey.features.logs.rfm import Measures, Period
 from covey.features.logs.tally import MILLIONTHS, Aside, Facts, Reason, Refunds, constant_columns
 from covey.tables.cells import as_labels
 from covey.tables.names import counted_rows
-
-_REASONS = {
-    Reason.OTHER_CURRENCY: ("in another currency", "--currency"),
-    Reason.CANCELLED: ("cancelled, void or failed", "--status"),
-    Reason.NO_SALE: ("views, carts, quotes or payments of invoices", "--status"),
-    Reason.NO_CUSTOMER: ("no customer", "--customer"),
-    Reason.NO_AMOUNT: ("no amount", "--amount"),
-    Reason.NO_DATE: ("no date", "--date"),
-    Reason.AFTER_AS_OF: ("after the as-of date", "--as-of"),
-    Reason.BEFORE_WINDOW: ("before the window", "--window"),
-    Reason.REPEATED_TOTAL: ("repeats of an order's total", "--amount-per"),
-    Reason.NO_PURCHASE: ("customers with no purchase", None),
-}
 
 
 def assemble(plan: Plan, facts: Facts, period: Period, measures: list[Measures]) -> Customers:
@@ -44,6 +32,7 @@ def assemble(plan: Plan, facts: Facts, period: Period, measures: list[Measures])
     return Customers(
         rfm=frame.select("customer", "recency", "frequency", "monetary"),
         has_amount=plan.roles.has_amount,
+        currency=measured_currency(facts.currencies, plan.roles),
         as_of=period.as_of,
         first_date=max(min(days), period.start(period.as_of)),
         last_date=max(days),
@@ -84,8 +73,8 @@ def _reconcile(aside: Aside, measures: list[Measures], has_amount: bool) -> Reco
         read=share("read", rows + aside.rows.total(), amount + sum(amounts.values())),
         used=share("used", rows, amount),
         set_aside=tuple(
-            share(text, aside.rows[reason], amounts.get(reason))
-            for reason, (text, _) in _REASONS.items()
+            share(reason.text, aside.rows[reason], amounts.get(reason))
+            for reason in Reason
             if aside.rows[reason] or amounts.get(reason)
         ),
     )
@@ -100,9 +89,9 @@ def _describe(
     if plan.options.as_of is None:
         choice = f"Counted recency up to {period.as_of}"
         yield Decision(choice, "it is the day after the log's last date", "--as-of")
-    for reason, (text, option) in _REASONS.items():
+    for reason in Reason:
         if rows := aside.rows[reason]:
-            yield Decision(f"Set aside {counted_rows(rows)}", text, option)
+            yield Decision(f"Set aside {counted_rows(rows)}", reason.text, reason.option)
 
 
 def _describe_refunds(roles: LogRoles, refunds: Refunds) -> Iterator[Decision]:

@@ -13,7 +13,9 @@ from covey.tables import Table
 from covey.tables.cells import as_ids, present
 from covey.tables.column_types import holds_dates
 from covey.tables.names import listed, match_name
-from covey.tables.numbers import WrittenNumbers, plain_numbers
+from covey.tables.numbers import rough_numbers
+
+Reader = Callable[[str], pl.Series]
 
 YES = ("1", "1.0", "true", "t", "yes", "y", "ja", "oui", "si")
 NO = ("0", "0.0", "false", "f", "no", "n", "nein", "non")
@@ -27,8 +29,8 @@ class Candidates:
         self.sample = table.sample if sample is None else sample
         self.decisions: list[Decision] = []
         self._taken: set[str] = set()
-        self.ids = cache(self._ids)
-        self.numbers = cache(self._numbers)
+        self.ids: Reader = cache(lambda name: as_ids(self.sample[name]))
+        self.numbers: Reader = cache(lambda name: rough_numbers(self.sample[name]))
 
     @property
     def free(self) -> list[str]:
@@ -72,9 +74,6 @@ class Candidates:
             )
         return first
 
-    def _ids(self, name: str) -> pl.Series:
-        return as_ids(self.sample[name])
-
     def filled(self, name: str) -> float:
         return self.ids(name).count() / max(self.sample.height, 1)
 
@@ -85,13 +84,6 @@ class Candidates:
 
     def levels(self, name: str) -> list[str]:
         return present(self.sample[name].cast(pl.String).unique()).drop_nulls().to_list()
-
-    def _numbers(self, name: str) -> pl.Series:
-        """Near enough to judge a role by. Reading the log proper is stricter."""
-        if (plain := plain_numbers(self.sample[name])) is not None:
-            return plain
-        written = WrittenNumbers(self.sample[name].cast(pl.String))
-        return written.values(max(written.marks, default="."))
 
     def is_numeric(self, name: str) -> bool:
         if self.sample[name].dtype in (pl.Date, pl.Datetime, pl.Boolean):

@@ -1,5 +1,6 @@
 """Different currencies are never added up."""
 
+import re
 from collections.abc import Collection, Mapping
 
 import polars as pl
@@ -111,6 +112,16 @@ def check_one_currency(found: Collection[str], table: Table, roles: LogRoles) ->
             f"{spend!r} is in several currencies ({listed(codes)}), which cannot be added up. "
             f"{use} one currency, for example with --currency {codes[0]}."
         )
+
+
+def measured_currency(found: Collection[str], roles: LogRoles) -> str | None:
+    """The currency that was kept, or else the one in the rows or in the amount's name."""
+    if roles.currency is not None:
+        return currency_code(roles.currency)
+    spend = roles.amount or roles.price or ""
+    named = re.findall(r"(?:US|CA|AU|[RCA])?[$€£¥₫₹₩円]", spend) + name_words(spend)
+    codes = {currency_code(each) for each in found or named} & _CODES
+    return codes.pop() if len(codes) == 1 else None
 
 
 def _other_amounts(table: Table, spend: str) -> list[str]:

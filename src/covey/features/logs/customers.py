@@ -40,6 +40,7 @@ class Backtest:
 class Customers:
     rfm: pl.DataFrame  # customer, recency, frequency, monetary; sorted by customer
     has_amount: bool  # Without one, monetary is null
+    currency: str | None  # The ISO code of the amounts, if the log tells it
     as_of: dt.date
     first_date: dt.date  # Of the period measured
     last_date: dt.date

@@ -9,7 +9,10 @@ from covey.tables.names import quoted
 from covey.tables.parts import Block
 
 _CODE_OR_EMAIL = r"^(?:[#0-9A-Za-z_-]*[1-9][0-9A-Za-z_-]*|[#A-Za-z_-]*0+|[!-~]+@[!-~]+)$"
-_NOBODY = ["guest", "anonymous", "walk-in", "walk in", "walk-in customer", "gast", "khách lẻ"]
+_NOBODY = [
+    *["guest", "guest customer", "anonymous", "walk-in", "walk in", "walk-in customer"],
+    *["cash customer", "cash sale", "gast", "laufkunde", "khách lẻ"],
+]
 
 
 def customer_keys(column: pl.Series, roles: LogRoles, block: Block) -> pl.Series:

@@ -62,7 +62,11 @@ def _with_found_amount(roles: LogRoles, columns: Candidates, options: LogOptions
         return replace(roles, amount=columns.take("amount", total, "the amount", reason))
     if prices:
         quantity = _factor(columns, "quantity", words.QUANTITY)
-        return replace(roles, quantity=quantity, price=_factor(columns, "price", words.PRICE))
+        price = _factor(columns, "price", words.PRICE)
+        for name in _discounts(columns):
+            reason = "it may be a share or a sum, and the price may already allow for it"
+            columns.decisions.append(Decision(f"Did not subtract {name!r}", reason, "--amount"))
+        return replace(roles, quantity=quantity, price=price)
     if amounts := _unnamed_amounts(columns):
         reason = "no name says so, but only it holds what could be money"
         amount = columns.take("amount", columns.only("amount", amounts), "the amount", reason)
@@ -84,7 +88,7 @@ def _named_amounts(columns: Candidates, prices: list[str]) -> list[str]:
     if found := columns.best(tuple(clear), fits):
         return found
     if prices and columns.best(words.QUANTITY, columns.is_numeric):
-        return []
+        return columns.best(("net",), fits) if _discounts(columns) else []
     # Cells that cannot be read must not hide the amount: reading them will name the first.
     if not prices and (found := list(filter(columns.ever_filled, columns.called(*clear[:3])))):
         return found
@@ -92,6 +96,10 @@ def _named_amounts(columns: Candidates, prices: list[str]) -> list[str]:
     return [
         name for name in filter(columns.is_numeric, columns.called(vague)) if name not in others
     ]
+
+
+def _discounts(columns: Candidates) -> list[str]:
+    return [name for name in columns.called(words.DISCOUNT) if (columns.numbers(name) != 0).any()]
 
 
 def _without_counts(columns: Candidates, amounts: list[str], prices: list[str]) -> list[str]:

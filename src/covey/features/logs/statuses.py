@@ -49,6 +49,7 @@ _NOT_YET = r"\b(?:not|non|no|nicht|partial(?:ly)?|request(?:ed)?)\b"
 _SOLD = (
     r"complete|paid|succe|deliver|shipped|\bsale|purchase|invoice|charge|pagad|entregad|pago|livre"
 )
+_MOST_LEVELS = 30
 _DEBIT, _CREDIT = {"debit", "dr", "d"}, {"credit", "cr", "c"}
 
 
@@ -59,7 +60,7 @@ def with_statuses(roles: LogRoles, columns: Candidates, options: LogOptions) -> 
     else:
         given = [options.status] if isinstance(options.status, str) else options.status
         names = [name for each in given if (name := columns.named("status", each))]
-    invoiced = any("invoice" in map(name_key, columns.levels(name)) for name in names)
+    invoiced = any(_is_invoiced(columns, name) for name in names)
     spend = roles.amount or roles.quantity or roles.price
     # Where refunds have a column or rows of their own, the status only repeats them.
     only_marked = bool(names and spend) and not roles.refund and options.refund is None
@@ -110,13 +111,32 @@ def _reads_as_status(level: str) -> bool:
 def _find(columns: Candidates) -> list[str]:
     def borne_out(name: str) -> bool:
         levels = columns.levels(name)
-        return len(levels) < 30 and any(map(_reads_as_status, levels))
+        return len(levels) < _MOST_LEVELS and any(map(_reads_as_status, levels))
 
     sure = columns.called(words.STATUS) + list(filter(columns.is_flag, columns.called(*_FLAGS)))
     # Elsewhere than in Shopify's export, this may be the day that a subscription ended.
     dated = columns.called("cancell?edat") if columns.called("financialstatus") else []
     likely = [name for name in columns.called(words.PERHAPS_STATUS) if borne_out(name)]
-    return list(dict.fromkeys([*sure, *likely, *dated]))
+    found = list(dict.fromkeys([*sure, *likely, *dated]))
+    if found:
+        return found
+    return [name for name in columns.not_called(words.NOT_THE_SALE) if _has_outcomes(columns, name)]
+
+
+def _has_outcomes(columns: Candidates, name: str) -> bool:
+    """Whatever its name, a column of words such as 'Delivered' and 'Cancelled' is a status."""
+    cells = columns.sample[name]
+    if cells.dtype != pl.String or cells.head(1_000).n_unique() > _MOST_LEVELS:
+        return False
+    levels = columns.levels(name)
+    sold = any(re.search(_SOLD, level.lower()) for level in levels)
+    return sold and len(levels) < _MOST_LEVELS and Status.CANCELLED in map(_meaning, levels)
+
+
+def _is_invoiced(columns: Candidates, name: str) -> bool:
+    """In a ledger most payments settle an invoice. At a till, a payment is the sale."""
+    kinds = columns.ids(name).str.to_lowercase()
+    return 2 * (kinds == "invoice").sum() > (kinds == "payment").sum()
 
 
 def _check_no_ledger_sides(columns: Candidates, roles: LogRoles, options: LogOptions) -> None:

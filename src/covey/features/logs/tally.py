@@ -4,7 +4,7 @@ import datetime as dt
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import Enum
 from typing import NamedTuple
 
 import polars as pl
@@ -12,19 +12,22 @@ import polars as pl
 MILLIONTHS = 1_000_000
 
 
-class Reason(IntEnum):
-    """Why rows are set aside."""
+class Reason(Enum):
+    """Why rows are set aside, and the option that changes it."""
 
-    OTHER_CURRENCY = 1
-    CANCELLED = 2
-    NO_CUSTOMER = 3
-    NO_AMOUNT = 4
-    NO_DATE = 5
-    AFTER_AS_OF = 6
-    BEFORE_WINDOW = 7
-    REPEATED_TOTAL = 8
-    NO_PURCHASE = 9
-    NO_SALE = 10
+    OTHER_CURRENCY = "in another currency", "--currency"
+    CANCELLED = "cancelled, void or failed", "--status"
+    NO_SALE = "views, carts, quotes or payments of invoices", "--status"
+    NO_CUSTOMER = "no customer", "--customer"
+    NO_AMOUNT = "no amount", "--amount"
+    NO_DATE = "no date", "--date"
+    AFTER_AS_OF = "after the as-of date", "--as-of"
+    BEFORE_WINDOW = "before the window", "--window"
+    REPEATED_TOTAL = "repeats of an order's total", "--amount-per"
+    NO_PURCHASE = "customers with no purchase", None
+
+    def __init__(self, text: str, option: str | None) -> None:
+        self.text, self.option = text, option
 
 
 @dataclass(frozen=True)

@@ -154,6 +154,8 @@ QUANTITY = (
     "|cantidad|unidades|quantidade|qtde?|quantita|aantal|antall?|ilosc|adet|soluong|sl|数量|個数|수량"
     "|количество)(?:sold|ordered|purchased)?",
     "count|items|pieces|pcs|(?:numberof|num)(?:items|units)",
+    "(?:qty|quantity|units|pcs|pieces)(?:sold|shipped|invoiced|billed|delivered|bought)"
+    "|(?:sold|ship(?:ped)?|invoiced?|sales?|line)(?:qty|quantity)|tickets|seats|nights",
 )
 PRICE = (
     f"{_both(_UNIT, _PRICE)}|valorunitario|単価|单价|단가|unitamount|itemcost",
@@ -175,6 +177,12 @@ PERHAPS_STATUS = (
     f"(?:{_ORDER}|{_INVOICE}|{_PAYMENT}|document|entry|record|event|fulfill?ment|delivery)?"
     f"(?:state|estado|etat|type|typ|art|tipo|kind|result|outcome|区分|{_STATUS})(?:{_OF}{_SALE})?"
 )
+# What may be cancelled, or fail, while the sale stands.
+NOT_THE_SALE = (
+    f".*(?:{_CUSTOMER}|{_MEMBER}|account|subscri|plan|contract|mail|sms|refund|return|dispute"
+    "|review|ticket|note|comment|memo|reason|description|last|prev|sync).*"
+)
+DISCOUNT = ".*(?:discount|rabat|remise|descuento|desconto|sconto|korting|割引).*"
 CANCELLED_FLAG = "(?:is)?(?:cancell?ed|void(?:ed)?|storniert|storno)(?:flag)?"
 REFUNDED_FLAG = "(?:is)?refunded(?:flag)?"
 REFUND_FLAG = "is(?:refund|return)|(?:refund|return)flag"
