@@ -5,6 +5,8 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
+from covey.segmentation.storage import dump_model
+
 END = date(2024, 12, 31)
 
 
@@ -34,6 +36,14 @@ def orders(*habits, seed=0):
             for days, amount in zip(ago.tolist(), amounts.tolist(), strict=True):
                 rows.append((f"{label}-{customer}", END - timedelta(days), amount))
     return pl.DataFrame(rows, schema=["customer", "date", "amount"], orient="row")
+
+
+def kept(result, folder):
+    """The two files of a run that later runs read. Drawing the report would take most of a test."""
+    folder.mkdir()
+    (folder / "model.json").write_text(dump_model(result.segmentation.model), encoding="utf-8")
+    result.assignments.write_csv(folder / "assignments.csv")
+    return folder
 
 
 def ari(first, second):

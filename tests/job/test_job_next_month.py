@@ -5,7 +5,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 import pytest
-from job_data import said, shoppers
+from job_data import kept, said, shoppers
 
 import covey
 from covey.cli.synthetic import END, synthetic_log
@@ -41,7 +41,7 @@ def rename_first_segment(run):
 @pytest.mark.parametrize("method", ["kmeans", "density", "mixture", "dbscan", "hierarchical"])
 def test_the_same_rows_get_the_same_segments(method, tmp_path):
     first = covey.segment(TABLE[::3], method=method)
-    again = covey.assign(first.save(tmp_path / "run"), TABLE[::3])
+    again = covey.assign(kept(first, tmp_path / "run"), TABLE[::3])
     columns = ["customer_id", "segment", "name"]
     assert again.assignments[columns].equals(first.assignments[columns])
     assert again.movers.is_empty()
@@ -77,7 +77,7 @@ def test_levels_survive_an_export_that_drops_zeros_and_writes_true(tmp_path):
     first = covey.segment(pl.DataFrame({"branch": codes, "active": answers}), k=4)
     respelled = pl.DataFrame({"branch": codes.astype(int), "active": answers == "Yes"})
     assert np.array_equal(
-        covey.assign(first.save(tmp_path / "run"), respelled).labels, first.labels
+        covey.assign(kept(first, tmp_path / "run"), respelled).labels, first.labels
     )
 
 
@@ -138,8 +138,8 @@ def test_like_keeps_numbers_names_and_colours_when_sizes_change(run):
     fewer_young = shoppers(seed=1).tail(380)
     result = covey.segment(fewer_young, like=run)
     assert result.summary["features"] == ["age", "income", "region"]
-    kept = [(s["segment"], s["colour"], s["size"]) for s in result.summary["segments"]]
-    assert kept == [(0, 0, 80), (1, 1, 200), (2, 2, 100)]
+    found = [(s["segment"], s["colour"], s["size"]) for s in result.summary["segments"]]
+    assert found == [(0, 0, 80), (1, 1, 200), (2, 2, 100)]
     assert result.assignments["name"][0] == "Students"
 
 
@@ -154,7 +154,7 @@ def test_like_never_reuses_the_number_of_a_segment_that_has_gone(run, tmp_path):
     without_the_second = shoppers(seed=1).filter(pl.col("truth") != "b")
     result = covey.segment(without_the_second, k=2, like=run)
     assert result.profile["segment"].to_list() == [0, 2]
-    again = covey.assign(result.save(tmp_path / "second"), without_the_second)
+    again = covey.assign(kept(result, tmp_path / "second"), without_the_second)
     assert again.labels.tolist() == [0] * 300 + [2] * 100
 
 
@@ -165,7 +165,7 @@ def test_a_log_reproduces_its_segments(log_run):
 @pytest.mark.parametrize("options", [{"window": 200}, {"as_of": END + timedelta(400)}])
 def test_the_period_that_was_measured_is_remembered(options, tmp_path):
     first = covey.segment(LOG, k=3, **options)
-    run = first.save(tmp_path / "run")
+    run = kept(first, tmp_path / "run")
     assert np.array_equal(covey.assign(run, LOG).labels, first.labels)
     assert covey.segment(LOG, like=run).summary["rows"] == len(first.labels)
 
@@ -186,6 +186,16 @@ def test_a_much_shorter_log_is_refused_unless_asked_for(log_run):
     assert "shorter than the model's" in said(covey.assign(log_run, last_month, window=31))
 
 
+def test_a_log_in_another_currency_is_refused_but_can_be_refitted(tmp_path):
+    euros = LOG.with_columns(currency=pl.lit("EUR"))
+    run = kept(covey.segment(euros, k=3), tmp_path / "run")
+    yen = LOG.with_columns(pl.col("amount") * 160, currency=pl.lit("JPY"))
+    with pytest.raises(ModelError, match="in JPY, but the model measures spend in EUR"):
+        covey.assign(run, yen)
+    assert covey.assign(run, LOG).movers.is_empty()
+    assert covey.segment(yen, like=run).movers.is_empty()
+
+
 def test_a_few_old_orders_do_not_make_a_short_log_long(log_run):
     old = NEXT_LOG.filter(END - timedelta(650) > DAY).tail(2)
     with pytest.raises(ModelError, match="but for a few older orders"):
@@ -194,7 +204,7 @@ def test_a_few_old_orders_do_not_make_a_short_log_long(log_run):
 
 def test_a_date_format_settled_once_settles_next_month_too(tmp_path):
     ambiguous = LOG.filter(DAY.dt.day() <= 12).with_columns(DAY.dt.strftime("%d/%m/%Y"))
-    run = covey.segment(ambiguous, k=3, date_format="%d/%m/%Y").save(tmp_path / "run")
+    run = kept(covey.segment(ambiguous, k=3, date_format="%d/%m/%Y"), tmp_path / "run")
     assert covey.assign(run, ambiguous).movers.is_empty()
     assert covey.assign(run, LOG.filter(DAY.dt.day() <= 12)).movers.is_empty()
 
@@ -223,7 +233,7 @@ def test_the_back_test_matches_a_segmentation_of_the_earlier_days():
 
 
 def test_a_short_log_has_no_back_test():
-    result = covey.segment(LOG.filter(END - timedelta(60) < DAY))
+    result = covey.segment(LOG.filter(END - timedelta(60) < DAY), k=3)
     assert result.summary["backtest"] is None
     assert "Made no back-test" in said(result)
 

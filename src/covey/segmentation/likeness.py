@@ -36,6 +36,15 @@ def check_columns(model: Model, columns: Sequence[str], asked: Options) -> None:
             )
 
 
+def check_currency(new: LogReading, fitted: LogReading) -> None:
+    if new.currency and fitted.currency and new.currency != fitted.currency:
+        raise ModelError(
+            f"This log is in {new.currency}, but the model measures spend in {fitted.currency}. "
+            f"Name a column in {fitted.currency} with --amount, or fit a model on this log with "
+            "covey segment --like. If the two are the same money, correct `currency` in model.json."
+        )
+
+
 def check_length(new: LogReading, fitted: LogReading) -> None:
     """Orders and spend grow with the days measured, so a short log makes everyone look poor."""
     if new.covered < _TOO_SHORT * fitted.covered:

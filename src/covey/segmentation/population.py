@@ -100,7 +100,7 @@ def _reading(customers: Customers, roles: dict[str, Any]) -> LogReading:
     dates = customers.as_of, customers.first_date, customers.last_date
     idle = (customers.as_of - customers.last_date).days
     history = int(customers.tenure.quantile(0.95) or 0) - idle + 1
-    return LogReading(roles, customers.days, *dates, history)
+    return LogReading(roles, customers.days, *dates, history, customers.currency)
 
 
 def customer_rows(

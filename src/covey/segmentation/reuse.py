@@ -12,7 +12,7 @@ from covey.errors import ColumnError
 from covey.features.matrix import label_rows
 from covey.features.values import feature_values
 from covey.progress import announce
-from covey.segmentation.likeness import check_columns, check_length, length_note
+from covey.segmentation.likeness import check_columns, check_currency, check_length, length_note
 from covey.segmentation.members import Members
 from covey.segmentation.model import Model
 from covey.segmentation.options import Options
@@ -70,6 +70,7 @@ def _read(table: Table, options: Options, *, model: Model, asked: Options) -> Po
     if same_end and rows.reading.as_of != model.log.as_of and not options.log.as_of:
         # The run was given a later --as-of, and nothing has been bought since.
         rows = customer_rows(table, roles, options.over({"as_of": model.log.as_of}), backtest=False)
+    check_currency(rows.reading, model.log)
     if "window" not in asked.given:
         check_length(rows.reading, model.log)
     return replace(rows, decisions=(*rows.decisions, length_note(rows.reading, model.log)))
