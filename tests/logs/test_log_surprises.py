@@ -138,6 +138,7 @@ EXPORTS = {
         "2024-01-02,A1,2,20",
         "2024-01-03,A1,3,10",
     ],
+    "tickets": ["Date,Customer,Tickets,Ticket price", "2024-01-02,A1,2,20", "2024-01-03,A1,3,10"],
     "a net sum after a discount": [
         "Date,Customer,Qty,Price,Discount,Net",
         "2024-01-02,A1,2,40,0.5,40",

@@ -26,11 +26,16 @@ class Candidates:
 
     def __init__(self, table: Table, sample: pl.DataFrame | None = None) -> None:
         self.table = table
-        self.sample = table.sample if sample is None else sample
+        self._sample = sample
         self.decisions: list[Decision] = []
         self._taken: set[str] = set()
         self.ids: Reader = cache(lambda name: as_ids(self.sample[name]))
         self.numbers: Reader = cache(lambda name: rough_numbers(self.sample[name]))
+
+    @property
+    def sample(self) -> pl.DataFrame:
+        """Read only if needed: the names alone show that most wide tables are no logs."""
+        return self.table.sample if self._sample is None else self._sample
 
     @property
     def free(self) -> list[str]:

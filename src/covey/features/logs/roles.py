@@ -138,7 +138,8 @@ def _dated(columns: Candidates) -> list[str]:
     def fits(name: str) -> bool:
         if columns.sample[name].dtype.is_float():
             return False
-        compact = columns.ids(name).str.contains(r"^(19|20)\d\d[01]\d[0-3]\d$").all()
+        first = as_ids(columns.sample[name].drop_nulls().head(200))
+        compact = first.str.contains(r"^(19|20)\d\d[01]\d[0-3]\d$").all()
         return columns.is_dated(name, numbered=compact)
 
     return list(filter(fits, columns.not_called(words.OTHER_DATE)))

@@ -64,7 +64,7 @@ _PRICE = (
 )
 _UNIT = (
     "(?:unit|perunit|each|item|lineitem|product|einzel|stuck|unitaire|unitario|don|ban|selling"
-    "|sales?)"
+    "|sales?|ticket|purchase)"
 )
 _GROSS = "(?:gross|brutto|ttc|bruto|incl(?:vat|tax)|税込)"
 _NET = "(?:net|netto|ht|neto|liquido|excl?(?:vat|tax)|税抜)"
