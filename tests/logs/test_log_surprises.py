@@ -67,6 +67,10 @@ def test_late_lines_are_added_up_if_they_differ_and_questioned_if_not(save):
         figures(save(*rows, *late_lines([50, 50])))
 
 
+def test_lines_that_first_lean_on_the_one_above_far_down(save):
+    assert figures(save(HEADER, *early(), "900,C1,2024-11-01,7", "900,,,8"))["C1"] == (11, 115)
+
+
 def test_guests_who_first_appear_far_down_are_no_customer(save):
     guests = [f"{900 + at},0,2024-11-01,5" for at in range(60)]
     assert "0" not in figures(save(HEADER, *early(), *guests))

@@ -40,7 +40,8 @@ def tally_block(block: Block, reading: Reading, number: int) -> tuple[Facts, Led
     )
     kept, aside = _set_aside(rows, roles)
     days = frozenset(rows["day"].unique().drop_nulls())
-    facts = Facts(aside, days, _currencies(rows), _refunds(kept))
+    undated = (rows["day"].is_null() & rows["paid"].is_not_null()).any()
+    facts = Facts(aside, days, _currencies(rows), _refunds(kept), undated)
     return facts, Ledger(_entries(kept, roles), details)
 
 

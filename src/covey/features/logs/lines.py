@@ -20,12 +20,16 @@ def with_line_rules(roles: LogRoles, columns: Candidates, options: LogOptions) -
         if options.amount_per == "order":
             raise OptionError("--amount-per order needs an order column. Name it with --order.")
         return roles
-    continued = _is_continued(columns, roles)
-    if continued:
-        choice = "Gave an order's later lines the customer and date of its first"
-        columns.decisions.append(Decision(choice, "the export writes them only once", "--order"))
-    roles = replace(roles, continued=continued, amount_per=options.amount_per)
+    roles = with_continued_lines(replace(roles, amount_per=options.amount_per), columns)
     return with_repeated_totals(roles, columns)
+
+
+def with_continued_lines(roles: LogRoles, columns: Candidates) -> LogRoles:
+    if not _is_continued(columns, roles):
+        return roles
+    choice = "Gave an order's later lines the customer and date of its first"
+    columns.decisions.append(Decision(choice, "the export writes them only once", "--order"))
+    return replace(roles, continued=True)
 
 
 def with_repeated_totals(roles: LogRoles, columns: Candidates) -> LogRoles:

@@ -1,12 +1,13 @@
 """Roles are judged on a log's first rows. The whole log may show that they misled."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import polars as pl
 
 from covey.features.logs.candidates import Candidates
 from covey.features.logs.guests import with_late_guests
-from covey.features.logs.lines import with_repeated_totals
+from covey.features.logs.lines import with_continued_lines, with_repeated_totals
 from covey.features.logs.options import LogRoles
 from covey.features.logs.plan import Plan
 from covey.features.logs.rfm import Measures
@@ -23,12 +24,28 @@ def revised_roles(plan: Plan, facts: Facts, measures: list[Measures]) -> LogRole
     roles = with_late_guests(plan.roles, customers)
     if roles.refunded_is_zero and facts.refunds.marked and facts.refunds.negative:
         roles = replace(roles, refunded_is_zero=False)
+    if facts.undated and roles.order and not roles.continued and not plan.table.is_small:
+        columns = Candidates(plan.table, _first_undated_block(plan))
+        roles = with_continued_lines(roles, columns)
+        roles = replace(roles, decisions=(*roles.decisions, *columns.decisions))
     if roles.totals_in_doubt and len(witnesses := _with_most_lines(customers)):
         columns = Candidates(plan.table, _sample_with(witnesses, plan))
         judged = with_repeated_totals(roles, columns)
         if judged.repeated != roles.repeated:
             return replace(judged, decisions=(*roles.decisions, *columns.decisions))
     return roles
+
+
+def _first_undated_block(plan: Plan) -> pl.DataFrame | None:
+    return next((frame for frame in _frames(plan) if frame[plan.roles.date].has_nulls()), None)
+
+
+def _frames(plan: Plan) -> Iterator[pl.DataFrame]:
+    """The log, a block at a time, with every column."""
+    for part in plan.table.parts:
+        absent = [name for name in plan.table.columns if name not in part.columns]
+        blanks = {name: pl.lit(None, pl.String) for name in absent}
+        yield from (block.read(part.columns).with_columns(**blanks) for block in part.blocks())
 
 
 def _with_most_lines(customers: pl.DataFrame) -> pl.Series:
@@ -46,7 +63,7 @@ def _sample_with(witnesses: pl.Series, plan: Plan) -> pl.DataFrame:
 
     first = plan.table.sample
     later: list[pl.DataFrame] = []
-    for frame in (block.read(part.columns) for part in plan.table.parts for block in part.blocks()):
+    for frame in _frames(plan):
         later.append(frame.filter(theirs(frame)).cast(pl.String))
         if sum(map(len, later)) > _WITNESS_ROWS:
             break

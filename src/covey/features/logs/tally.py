@@ -69,6 +69,7 @@ class Facts:
     days: frozenset[dt.date]
     currencies: frozenset[str]
     refunds: Refunds
+    undated: bool  # Some row has money but no date
 
     @classmethod
     def total(cls, parts: list["Facts"]) -> "Facts":
@@ -77,6 +78,7 @@ class Facts:
             frozenset().union(*(part.days for part in parts)),
             frozenset().union(*(part.currencies for part in parts)),
             Refunds(*map(sum, zip(*(part.refunds for part in parts), strict=True))),
+            any(part.undated for part in parts),
         )
 
 
