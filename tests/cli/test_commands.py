@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from datetime import timedelta
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -86,11 +87,31 @@ def test_assign_and_sql_read_a_saved_run(folder):
 def test_rfm_prints_or_writes_the_same_table(folder):
     printed = subprocess.run([*COVEY, "rfm", "orders.csv"], capture_output=True, check=True).stdout
     assert pl.read_csv(io.BytesIO(printed)).rows() == covey.rfm("orders.csv").rows()
-    for window in ("30", "9999"):  # An earlier RFM table needs no --force.
-        assert run("rfm", "orders.csv", "--window", window, "--out", "rfm.csv").exit_code == 0
+    run("rfm", "orders.csv", "--out", "rfm.csv")
     assert (folder / "rfm.csv").read_bytes() == printed
     run("rfm", "orders.csv", "--out", "rfm.parquet")
     assert pl.read_parquet("rfm.parquet").equals(covey.rfm("orders.csv"))
+
+
+@pytest.mark.parametrize("name", ["rfm[1].csv", "rfm.parquet"])
+def test_only_force_changes_an_earlier_rfm_table(folder, name):
+    command = ["rfm", "orders.csv", "--out", name]
+    assert [run(*command).exit_code for _ in range(2)] == [0, 0]
+    before = (folder / name).read_bytes()
+    assert "--force" in run(*command, "--window", "30").stderr
+    assert (folder / name).read_bytes() == before
+    assert run(*command, "--window", "30", "--force").exit_code == 0
+    assert (folder / name).read_bytes() != before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize("words", ["rfm orders.csv", "sql run --table t", "assign run orders.csv"])
+def test_full_standard_output_is_a_message(words):
+    run("segment", "orders.csv", "--k", "3", "--out", "run")
+    with Path("/dev/full").open("wb") as full:
+        done = subprocess.run([*COVEY, *words.split()], stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 2
+    assert done.stderr.splitlines()[-1].startswith(b"Error: Could not write to standard output")
 
 
 @pytest.mark.parametrize(
@@ -106,7 +127,8 @@ def test_rfm_prints_or_writes_the_same_table(folder):
         ("segment orders.csv --out .", "--force"),
         ("rfm orders.csv --out orders.csv --force", "is an input"),
         ("rfm o*.csv --out orders.csv --force", "is an input"),
-        ("rfm orders.csv --out notes.csv", "--force"),
+        ("rfm orders.csv --out notes.csv --force", "no RFM table"),
+        ("demo --customers 50 --save-log orders.csv --force", "already exists"),
         ("rfm orders.csv --out rfm.xlsx", "parquet"),
         (f"rfm orders.csv --out {'x' * 300}", "Could not write"),
         (f"segment orders.csv --out {'x' * 300}", "Could not write"),

@@ -99,6 +99,12 @@ def test_no_output_replaces_an_input(customers, tmp_path):
     assert contents(run) == before
 
 
+def test_the_run_to_be_like_is_an_input(customers, log, tmp_path):
+    run = customers.save(tmp_path / "run")
+    with pytest.raises(FileError, match="is an input"):
+        covey.segment(log, k=3, like=str(run)).save(run, force=True)
+
+
 def test_no_cell_opens_as_a_formula_and_ids_survive(awkward, tmp_path):
     table, result = awkward
     run = result.save(tmp_path / "run")

@@ -47,7 +47,7 @@ def demo(
     """Segment a synthetic shop's 50,000 customers, to see what Covey does."""
     from covey.cli import jobs
 
-    jobs.deliver(lambda: jobs.demo(customers, save_log, force), out, force, excel, json)
+    jobs.deliver(lambda: jobs.demo(customers, save_log), out, force, excel, json)
 
 
 @app.command()
@@ -91,7 +91,7 @@ def rfm(
         Path | None, typer.Option(metavar="FILE", help="A .csv or .parquet file to write.")
     ] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Replace a file that is no earlier RFM table.")
+        bool, typer.Option("--force", help="Replace an earlier RFM table.")
     ] = False,
     **options: Any,
 ) -> None:

@@ -1,5 +1,6 @@
-"""Standard error: progress while work runs, notes, and faults."""
+"""The terminal: progress while work runs, notes, and faults."""
 
+import os
 import sys
 import threading
 from collections import deque
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 import typer
 from rich.console import Console
 
-from covey.errors import CoveyError
+from covey.errors import CoveyError, FileError
 from covey.progress import Update, listening
 from covey.report.text import printable
 
@@ -32,7 +33,7 @@ def console(*, stderr: bool = False) -> Console:
 def note(lines: Iterable[object]) -> None:
     screen = console(stderr=True)
     for line in lines:
-        screen.print(printable(line), style="dim", soft_wrap=True)
+        screen.print(printable(line), style="dim")
 
 
 @contextmanager
@@ -42,8 +43,21 @@ def reporting_faults() -> Iterator[None]:
         yield
     except CoveyError as error:
         lines = map(printable, f"Error: {error}".split("\n"))
-        console(stderr=True).print("\n".join(lines), style="red", soft_wrap=True)
+        console(stderr=True).print("\n".join(lines), style="red")
         raise typer.Exit(2) from None
+
+
+@contextmanager
+def printing() -> Iterator[None]:
+    """Standard output may be a full disk, or a pipe whose reader has seen enough."""
+    with reporting_faults():
+        try:
+            yield
+            sys.stdout.flush()
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would try again at exit.
+            if "Broken pipe" not in str(error):  # Polars gives no error number.
+                raise FileError(f"Could not write to standard output: {error}.") from error
 
 
 @contextmanager

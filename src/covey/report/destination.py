@@ -1,5 +1,6 @@
 """Where a run may go, and how it takes an earlier run's place without harming anything else."""
 
+import filecmp
 import itertools
 import os
 import shutil
@@ -31,28 +32,33 @@ def check_folder(folder: Path, *, force: bool) -> None:
         )
 
 
-def check_file(path: Path, inputs: Sequence[Path], *, force: bool) -> None:
-    """Refuse to write a single file over an input, or over anything else without `force`."""
+def check_file(path: Path, inputs: Sequence[Path]) -> None:
+    """Refuse to write a single file over an input or a folder."""
     with writing(path):
         _protect(inputs, [path])
         if path.is_dir():
             raise FileError(f"{path} is a folder. Name a file.")
-        if not force and path.is_file() and path.stat().st_size:
-            raise FileError(f"{path} already exists. Choose another name, or add --force.")
 
 
-def write_file(path: Path, write: Writer) -> None:
-    """Call `write` on a hidden file, then give that file its name."""
+def holds_data(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
+def write_file(path: Path, write: Writer, *, force: bool, remedy: str) -> None:
+    """Call `write` on a hidden file, then name it. Only `force` changes what a file holds."""
     with writing(path):
         if path.is_char_device() or path.is_fifo():  # Such as /dev/null, which must stay what it is
             write(path)
             return
         target = path.resolve()
         with staging(path, target.parent) as stage:
-            write(stage / target.name)
-            flush(stage / target.name)
-            _keep_permissions(target, stage / target.name)
-            (stage / target.name).replace(target)
+            new = stage / target.name
+            write(new)
+            if not force and holds_data(target) and not filecmp.cmp(new, target, shallow=False):
+                raise FileError(f"{path} already exists, with other contents. {remedy}")
+            flush(new)
+            _keep_permissions(target, new)
+            new.replace(target)
 
 
 def write_folder(folder: Path | None, write: Writer, inputs: Sequence[Path], force: bool) -> Path:

@@ -24,7 +24,7 @@ def save_run(
     """Write the run whole or not at all, and return where. With no `folder`, under a fresh name."""
     target = None if folder is None else Path(folder).expanduser()
     inputs = list(run.request.paths)
-    if saved := run.request.run:
+    if saved := run.request.run or run.request.options.get("like"):
         inputs.append(saved / "model.json" if saved.is_dir() else saved)
     return write_folder(target, partial(_write_files, run, excel), inputs, force)
 
