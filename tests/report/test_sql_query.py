@@ -87,12 +87,20 @@ class TestEveryRow:
         table = pl.read_csv(path, separator=separator, infer_schema=False)
         assert_same_segments(covey.segment(path, k=5, method="kmeans"), table, database)
 
+    def test_of_a_table_that_its_loader_retyped(self, database):
+        rng = np.random.default_rng(0)
+        ages = np.where(rng.random(300) < 0.1, "unknown", rng.integers(20, 70, 300).astype(str))
+        loans, codes = rng.choice(["Yes", "No"], 300), rng.choice(["007", "010", "020"], 300)
+        table = pl.DataFrame({"age": ages, "loan": loans, "branch": codes})
+        loaded = table.with_columns(pl.col("loan") == "Yes", pl.col("branch").cast(int))
+        assert_same_segments(covey.segment(table, k=8, columns=table.columns), loaded, database)
+
     def test_under_awkward_names(self, awkward, database):
         assert_same_segments(awkward[1], awkward[0], database)
 
     def test_days_are_counted_as_the_calendar_does(self, database):
         days = pl.date_range(date(1899, 1, 1), date(2101, 1, 1), "11d", eager=True)
-        counted = SqlArithmetic(complete=False).days_before("day", date(2020, 2, 29))
+        counted = SqlArithmetic(complete=False, levels={}).days_before("day", date(2020, 2, 29))
         query = f"SELECT {counted} FROM {identifier(TABLE)} AS source_table"
         _, rows = database(query, days.to_frame("day"))
         assert [row[0] for row in rows] == [(date(2020, 2, 29) - day).days for day in days]

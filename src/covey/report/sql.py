@@ -20,7 +20,8 @@ def segment_query(model: Model, table: str, dialect: str | None = None) -> str:
     dialect = dialect and dialect.lower().replace("postgresql", "postgres")
     if dialect is not None and dialect not in DIALECTS:
         raise OptionError(f"There is no dialect {dialect!r}. Use one of: {', '.join(DIALECTS)}.")
-    expressions = model.preparation.coordinates(SqlArithmetic(model.kind == "transactions"))
+    levels = {category.column: category.levels for category in model.preparation.categories}
+    expressions = model.preparation.coordinates(SqlArithmetic(model.kind == "transactions", levels))
     prepared = {f"covey_x{i}": expression for i, expression in enumerate(expressions)}
     numbers = (segment.segment for segment in model.segments)
     costs = dict(zip(numbers, _costs(model, list(prepared)), strict=True))

@@ -1,15 +1,16 @@
 """The preparation's arithmetic as SQL that SQLite, DuckDB and PostgreSQL all read."""
 
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
 from covey.features.preparation import Level
+from covey.features.values import ANSWERS
+from covey.tables.cells import MISSING
 
 SOURCE = "source_table"  # The alias of the user's table
 
-# A table loaded from CSV keeps these as text, which SQLite would silently turn into 0.
-_MISSING = "('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '-', '?')"
-_BOOLEANS = {"true": "1", "false": "0"}  # As SQLite stores them
 _DAYS_BEFORE_YEAR_ONE = 428  # What the formula in `days_before` gives for day 0
 
 
@@ -27,6 +28,10 @@ def minus(expression: str, value: float) -> str:
     return f"{expression} {'+' if value < 0 else '-'} {literal(abs(value))}"
 
 
+def _listed(texts: Iterable[str]) -> str:
+    return "(" + ", ".join("'" + text.replace("'", "''") + "'" for text in texts) + ")"
+
+
 def _text(column: str) -> str:
     return f"LOWER(TRIM(CAST({SOURCE}.{identifier(column)} AS TEXT)))"
 
@@ -36,6 +41,7 @@ class SqlArithmetic:
     """An `Arithmetic[str]`."""
 
     complete: bool  # No value is ever missing, as in the output of `covey rfm`
+    levels: Mapping[str, Sequence[Level]]  # Of each category column
 
     def number(self, column: str) -> str:
         return self._if_present(column, f"CAST({SOURCE}.{identifier(column)} AS DOUBLE PRECISION)")
@@ -74,8 +80,7 @@ class SqlArithmetic:
 
     def indicator(self, column: str, level: Level, weight: float) -> str:
         if isinstance(level, str):
-            spellings = ("'" + text.replace("'", "''") + "'" for text in _spellings(level))
-            holds = f"{_text(column)} IN ({', '.join(spellings)})"
+            holds = f"{_text(column)} IN {_listed(_spellings(level, self.levels[column]))}"
         else:
             holds = f"{self.number(column)} = {literal(level)}"
         return f"CASE WHEN {holds} THEN {literal(weight)} ELSE 0e0 END"
@@ -83,12 +88,21 @@ class SqlArithmetic:
     def _if_present(self, column: str, value: str) -> str:
         if self.complete:
             return value
-        return f"CASE WHEN {_text(column)} NOT IN {_MISSING} THEN {value} END"
+        # A table loaded from CSV keeps these as text, which SQLite would silently turn into 0.
+        return f"CASE WHEN {_text(column)} NOT IN {_listed(MISSING)} THEN {value} END"
 
 
-def _spellings(level: str) -> list[str]:
-    """What LOWER can make of a level. SQLite's leaves letters outside ASCII as they are."""
+def _spellings(level: str, levels: Sequence[Level]) -> list[str]:
+    """What loading and LOWER can make of a level. SQLite lowers no letter outside ASCII."""
     level = level.strip()
     cases = (level.lower(), level, level.upper(), level.title(), level.capitalize())
-    lowered = {case.encode().lower().decode() for case in cases}
-    return sorted(lowered | {_BOOLEANS.get(cases[0], cases[0])})
+    spellings = {level.lower(), *(case.encode().lower().decode() for case in cases)}
+    sense = _sense(level)
+    if sum(_sense(str(other)) == sense for other in levels) == 1:
+        spellings |= {sense, *(word for word, answer in ANSWERS.items() if answer == sense)}
+    return sorted(spellings)
+
+
+def _sense(level: str) -> str:
+    """Loaders store `Yes` as a boolean, and `007` as a number."""
+    return ANSWERS.get(level.lower(), re.sub(r"^0+(?=\d+$)", "", level.lower()))
