@@ -1,5 +1,6 @@
 import csv
 import json
+from datetime import date, datetime
 
 import openpyxl
 import polars as pl
@@ -131,3 +132,15 @@ def test_rows_past_a_sheets_limit_continue_on_the_next(customers, tmp_path, monk
     monkeypatch.setattr("covey.report.workbook._SHEET_ROWS", 1000)
     book = openpyxl.load_workbook(customers.save(tmp_path / "run", excel=True) / "segments.xlsx")
     assert [book[name].max_row - 1 for name in ("Customers", "Customers 2")] == [1000, 500]
+
+
+def test_the_workbook_leads_with_words_and_keeps_dates_that_excel_lacks(blobs, tmp_path):
+    table = blobs("xy").with_columns(born=pl.Series([date(1893, 1, 2), date(1993, 1, 2)] * 120))
+    run = covey.segment(table, k=3, ignore=["born"]).save(tmp_path / "run", excel=True)
+    book = openpyxl.load_workbook(run / "segments.xlsx")
+    born = next(column for column in book["Rows"].iter_cols(values_only=True) if "born" in column)
+    assert born[1:3] == ("1893-01-02", datetime(1993, 1, 2))
+    assert (book["Segments"]["D2"].number_format, book["Segments"]["E1"].value) == (
+        "0.0%",
+        "description",
+    )

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import asdict
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 import xlsxwriter
 
 from covey.progress import announce
@@ -19,6 +20,8 @@ from covey.segmentation.summary import profile_table
 _SHEET_ROWS = 1_048_575  # Excel's limit, less the header
 _BLOCK = 20_000
 _EXACT_DIGITS = 15  # Excel rounds longer numbers
+_LEADING = "segment", "name", "size", "share", "revenue_share", "description", "action", "rule"
+_SHARES = "share", "rule_precision", "rule_recall"  # How the profile's shares end
 _OPTIONS = {"constant_memory": True, "remove_timezone": True, "use_zip64": True}
 
 
@@ -38,7 +41,9 @@ def write_workbook(run: Segmentation, path: Path) -> None:
 
 
 def _tables(run: Segmentation) -> Iterator[tuple[str, pl.DataFrame]]:
-    yield "Segments", profile_table(run)
+    # What a person reads comes before the many figures.
+    leading = cs.by_name(*_LEADING, require_all=False)
+    yield "Segments", profile_table(run).select(leading, ~leading)
     yield f"{member(run.model).title()}s", run.assignments
     if run.movers:
         yield "Movers", run.movers.table
@@ -50,21 +55,25 @@ def _write_sheet(book: Any, name: str, frame: pl.DataFrame) -> None:
     sheet.add_write_handler(str, _write_text)
     sheet.add_write_handler(int, _write_number)
     sheet.add_write_handler(float, _write_number)
+    sheet.add_write_handler(date, _write_date)
+    sheet.add_write_handler(datetime, _write_date)
+    styles = [book.add_format(_format(column, name == "Segments")) for column in frame]
     for index, column in enumerate(frame):
-        sheet.set_column(index, index, _width(column), book.add_format(_format(column)))
+        sheet.set_column(index, index, _width(column), styles[index])
     sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True, "bottom": 1}))
     sheet.freeze_panes(1, 0)
     sheet.autofilter(0, 0, frame.height, frame.width - 1)
-    dated = [book.add_format(_format(c)) if c.dtype.is_temporal() else None for c in frame]
     for row, values in enumerate(frame.iter_rows(), 1):
         if row % _BLOCK == 1:
             announce(f"Writing the workbook: {name}, row {row:,} of {frame.height:,}")
         for index, value in enumerate(values):
-            sheet.write(row, index, value, dated[index])
+            sheet.write(row, index, value, styles[index])
 
 
-def _format(column: pl.Series) -> dict[str, str]:
+def _format(column: pl.Series, profile: bool) -> dict[str, str]:
     """Text columns are marked as text, so that editing a cell keeps an id's leading zeros."""
+    if profile and column.name.endswith(_SHARES):
+        return {"num_format": "0.0%"}
     formats: dict[Any, str] = {
         pl.String: "@",
         pl.Date: "yyyy-mm-dd",
@@ -83,6 +92,12 @@ def _write_text(sheet: Any, row: int, column: int, text: str, style: Any = None)
     if text.startswith("<r>"):  # XlsxWriter would take this for its own markup.
         return sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
     return sheet.write_string(row, column, text, style)
+
+
+def _write_date(sheet: Any, row: int, column: int, day: date, style: Any = None) -> int:
+    if day.year <= 1900:  # Excel has no earlier dates, and gives that year a leap day.
+        return sheet.write_string(row, column, str(day))
+    return sheet.write_datetime(row, column, day, style)
 
 
 def _write_number(sheet: Any, row: int, column: int, value: float, style: Any = None) -> int:
