@@ -2,82 +2,137 @@
 
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from covey.api import Result
+from covey.arrays import Floats, Ints
 from covey.errors import OptionError
 from covey.evaluation.choice import KChoice
+from covey.evaluation.silhouette import estimate_silhouettes
 from covey.report.charts import choice, flows, maps, tree
 from covey.report.charts.profile import draw_profile
-from covey.report.selection import Selection
+from covey.report.grids import profile_grid
+from covey.report.selection import Selection, labelled_groups
+from covey.segmentation.result import Segmentation
 
 __all__ = ["clusters", "dendrogram", "elbow", "migration", "profile", "silhouette"]
 
+_ROWS = "a result, or X and its labels, as in (X, model.labels_)"
 
-def elbow(result: Result | KChoice, ax: Axes | None = None) -> Axes:
+
+def elbow(result: Result | KChoice, *, ax: Axes | None = None) -> Axes:
     """Inertia against k, from `segment` or `choose_k`."""
-    found: Any = result if isinstance(result, KChoice) else result.segmentation.grouping
+    takes = "a result of segment() or choose_k()"
+    found: Any = result if isinstance(result, KChoice) else _run(result, takes).grouping
     if found is None or not found.candidates:
-        raise OptionError("This result tried no other k. Plot one from segment() or choose_k().")
+        raise OptionError("This result tried no other k with k-means. Plot choose_k(X).")
     chosen = found.k if isinstance(result, KChoice) or found.method == "kmeans" else None
-    ax = _axes(ax)
-    choice.draw_elbow(ax, found.candidates, chosen, found.elbow)
+    choice.draw_elbow(ax := _axes(ax), found.candidates, chosen, found.elbow)
     return ax
 
 
-def silhouette(result: Result | KChoice, ax: Axes | None = None) -> Axes:
-    """Each segment's silhouettes or, from `choose_k`, the mean silhouette against k."""
-    ax = _axes(ax)
-    if isinstance(result, KChoice):
-        choice.draw_silhouette_by_k(ax, result.candidates, result.k)
+def silhouette(source: Any, labels: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Each group's silhouettes, for a result or `X, labels`. For `choose_k`, the mean by k."""
+    if labels is not None:
+        X, labels = _labelled(source, labels)
+        X, labels = X[labels >= 0], labels[labels >= 0]
+        if len(groups := labelled_groups(labels)) < 2:
+            raise OptionError("Silhouettes need at least two clusters, beside any noise.")
+        fit = estimate_silhouettes(X, np.unique(labels, return_inverse=True)[1])
+        means = [float(fit[group.members].mean()) for group in groups]
+        choice.draw_silhouettes(ax := _axes(ax), groups, fit, means)
+    elif isinstance(source, KChoice):
+        choice.draw_silhouette_by_k(ax := _axes(ax), source.candidates, source.k)
     else:
-        choice.draw_silhouettes(ax, Selection(result.segmentation))
+        shown = Selection(_run(source, _ROWS))
+        choice.draw_segment_silhouettes(ax := _axes(ax), shown)
     return ax
 
 
-def clusters(result: Result, ax: Axes | None = None) -> Axes:
-    """The rows and centres: in your units for one or two features, and otherwise projected."""
-    ax, shown = _axes(ax), Selection(result.segmentation)
-    earlier = len(ax.collections)
-    (maps.draw_projection if maps.needs_projection(shown) else maps.draw_map)(ax, shown)
-    # Large segments are drawn first, but listed by number.
-    layers = sorted(
-        ax.collections[earlier:], key=lambda layer: str(layer.get_label()).split()[0].zfill(9)
-    )
-    ax.legend(handles=layers, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
+def clusters(source: Any, labels: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The rows and centres of a result or of `X, labels`, projected above two features."""
+    if labels is None:
+        shown = Selection(_run(source, _ROWS))
+        draw = maps.draw_projection if maps.needs_projection(shown) else maps.draw_map
+        draw(ax := _axes(ax), shown)
+    else:
+        X, labels = _labelled(source, labels)
+        names = getattr(source, "columns", [f"column {i + 1}" for i in range(X.shape[1])])
+        maps.draw_labelled(ax := _axes(ax), X, labelled_groups(labels), list(map(str, names)))
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
     return ax
 
 
-def profile(result: Result, ax: Axes | None = None) -> Axes:
+def profile(result: Result, *, ax: Axes | None = None) -> Axes:
     """A heatmap of each segment's means against the overall ones."""
-    ax = _axes(ax)
-    draw_profile(ax, Selection(result.segmentation))
+    grid = profile_grid(Selection(_run(result, "a result of segment() or assign()")))
+    size = max(8, 3 + 0.7 * len(grid.columns)), max(4.8, 1.5 + 0.3 * len(grid.rows))
+    draw_profile(ax := _axes(ax, size), grid)
     return ax
 
 
-def dendrogram(result: Result, ax: Axes | None = None) -> Axes:
-    """The last merges of a hierarchical clustering, and the cut."""
-    run = result.segmentation
-    if not (run.grouping and run.grouping.dendrogram):
-        raise OptionError("This result has no dendrogram. Segment with method='hierarchical'.")
-    ax = _axes(ax)
-    tree.draw_dendrogram(ax, run, run.grouping.dendrogram)
+def dendrogram(source: Any, *, ax: Axes | None = None) -> Axes:
+    """The last merges of a result, a fitted `AgglomerativeClustering` or a linkage matrix."""
+    if isinstance(source, Result):
+        run = source.segmentation
+        if not (run.grouping and run.grouping.dendrogram):
+            raise OptionError("This result has no dendrogram. Segment with method='hierarchical'.")
+        tree.draw_run_dendrogram(ax := _axes(ax), run, run.grouping.dendrogram)
+        return ax
+    matrix = _linkage_matrix(source)
+    labels = getattr(source, "labels_", np.zeros(len(matrix) + 1, int))
+    k = labels.max() + 1
+    cut = float(np.append(0, matrix[:, 2])[-k:][:2].mean()) if k > 1 else None
+    tree.draw_dendrogram(ax := _axes(ax), matrix, cut, labels)
     return ax
 
 
-def migration(result: Result, ax: Axes | None = None) -> Axes:
+def migration(result: Result, *, ax: Axes | None = None) -> Axes:
     """Who moved between segments since the saved run."""
-    run = result.segmentation
+    run = _run(result, "a result of assign()")
     if not run.movers:
         raise OptionError("This result has no movers. Plot one from assign(), on rows with ids.")
-    ax = _axes(ax)
-    flows.draw_migration(ax, Selection(run), run.movers)
+    flows.draw_migration(ax := _axes(ax), Selection(run), run.movers)
     return ax
 
 
-def _axes(ax: Axes | None) -> Axes:
+def _run(result: object, takes: str) -> Segmentation:
+    if not isinstance(result, Result):
+        raise OptionError(f"This chart cannot draw a {type(result).__name__}. Give it {takes}.")
+    return result.segmentation
+
+
+def _labelled(X: Any, labels: Any) -> tuple[Floats, Ints]:
+    """`labels` may also be a fitted estimator, or a choice of k."""
+    from sklearn.utils import check_X_y
+
+    if isinstance(labels, KChoice):
+        labels = next(c.fit.labels for c in labels.candidates if c.k == labels.k)
+    try:
+        X, labels = check_X_y(X, getattr(labels, "labels_", labels), dtype=float, order="C")
+    except (TypeError, ValueError) as error:
+        raise OptionError(f"This chart takes {_ROWS}. {error}") from error
+    if labels.dtype.kind not in "iub":
+        raise OptionError("Labels must be integers, with -1 for noise.")
+    return X, labels.astype(int)
+
+
+def _linkage_matrix(source: Any) -> Floats:
+    from scipy.cluster.hierarchy import is_valid_linkage
+
+    matrix = np.asarray(getattr(source, "linkage_matrix_", source))
+    if matrix.dtype != float or not is_valid_linkage(matrix):
+        raise OptionError(
+            "A dendrogram needs a hierarchical result, a fitted covey.AgglomerativeClustering "
+            "or a linkage matrix."
+        )
+    return matrix
+
+
+def _axes(ax: Axes | None, size: tuple[float, float] = (8, 4.8)) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.figure(figsize=(8, 4.8), layout="constrained").add_subplot()
+        ax = pyplot.figure(figsize=size, layout="constrained").add_subplot()
     return ax

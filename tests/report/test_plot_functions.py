@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from scipy.cluster.hierarchy import linkage
 
 import covey
 from covey.errors import OptionError
 from covey.report.palette import segment_colour
 
 
-def drawn(name, result):
+def drawn(name, *source):
     ax = Figure().add_subplot()
-    assert getattr(covey.plot, name)(result, ax=ax) is ax
+    assert getattr(covey.plot, name)(*source, ax=ax) is ax
     ax.figure.savefig(io.BytesIO(), format="png")
     return ax
 
@@ -75,3 +76,36 @@ def test_dollar_signs_are_not_maths(awkward, name):
 def test_a_chart_without_its_data_says_how_to_get_it(customers, name):
     with pytest.raises(OptionError, match=r"hierarchical|assign"):
         drawn(name, customers)
+
+
+@pytest.mark.parametrize("headers", ["x", "xy", "wxyz"])
+def test_an_estimators_clusters_are_drawn_from_its_rows(blobs, headers):
+    table = blobs(headers)
+    model = covey.KMeans(3).fit(table)
+    for labels in (model, model.labels_.tolist(), covey.choose_k(table.to_numpy())):
+        ax = drawn("clusters", table, labels)
+        assert [len(layer.get_offsets()) for layer in ax.collections] == [80] * 3
+    assert ax.get_xlabel() == "x" or "Projected" in ax.get_title("left")
+
+
+def test_the_silhouettes_of_labels_leave_noise_out(blobs):
+    X, labels = blobs("xy").to_numpy(), np.array([0, 5, -1] * 80)
+    fit = covey.silhouette_samples(X[labels >= 0], labels[labels >= 0])
+    means = [f"{fit[start::2].mean():.2f}" for start in (0, 1)]
+    assert texts(drawn("silhouette", X, labels)) == ["Cluster 0", means[0], "Cluster 5", means[1]]
+
+
+def test_a_dendrogram_is_drawn_from_an_estimator_or_a_matrix(blobs):
+    X = blobs("xy").to_numpy()
+    matrix = linkage(X, "ward")
+    for source in (matrix, covey.AgglomerativeClustering(3).fit(X)):
+        ax = drawn("dendrogram", source)
+        assert ax.collections[0].get_segments()[-1][-1, 1] == pytest.approx(matrix[-1, 2])
+    assert matrix[-3, 2] < ax.lines[0].get_ydata()[0] < matrix[-2, 2]
+
+
+@pytest.mark.parametrize("name", covey.plot.__all__)
+@pytest.mark.parametrize("source", ["run", None, np.ones((9, 4)), covey.KMeans(2)])
+def test_what_a_chart_cannot_draw_gets_a_message(name, source):
+    with pytest.raises(OptionError, match=r"Give it|needs"):
+        drawn(name, source)

@@ -13,7 +13,10 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import covey
+from covey.report.grids import profile_grid
 from covey.report.page import render_page
+from covey.report.selection import Selection
+from covey.report.text import stability
 
 # Whatever reaches past the window, its own box, or the edge of its chart.
 OVERFLOWING = """() => [...document.querySelectorAll('html, main *')].filter(element => {
@@ -152,3 +155,25 @@ def test_the_repeat_command_keeps_odd_names_as_one_word(blobs, tmp_path, monkeyp
     words = shlex.split(command)
     assert words[:3] == ["covey", "segment", "it's $(new).csv"]
     assert sorted(words[3:]) == ["--ignore", "--k-range", "--no-scale", "2-4", "a b"]
+
+
+def test_values_with_a_large_offset_stay_apart(blobs):
+    table = blobs(["longitude", "latitude"]) / 1000 + 106.7
+    result = covey.segment(table, k=3)
+    means = re.findall(r"<td style[^>]*>([\d.]+) <small>median", render_page(result.segmentation))
+    expected = result.profile.select("longitude_mean", "latitude_mean").to_numpy().ravel()
+    assert list(map(float, means[:6])) == pytest.approx(expected, abs=0.001)
+
+
+def test_stability_short_of_the_mark_never_reads_as_the_mark():
+    assert [stability(value) for value in (0.7499, 0.75, 1.0, None)] == [
+        "0.74",
+        "0.75",
+        "1.00",
+        "–",
+    ]
+
+
+def test_the_profile_has_each_level_of_a_small_category(awkward):
+    columns = profile_grid(Selection(awkward[1].segmentation)).columns
+    assert sum(column.startswith("kind: ") for column in columns) == 3

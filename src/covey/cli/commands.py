@@ -27,7 +27,8 @@ def _print_version(wanted: bool) -> None:
 @app.callback()
 def _root(
     version: Annotated[
-        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+        bool,
+        typer.Option("--version", metavar="", help="Print the version.", callback=_print_version),
     ] = False,
 ) -> None:
     pass
@@ -91,7 +92,7 @@ def rfm(
         Path | None, typer.Option(metavar="FILE", help="A .csv or .parquet file to write.")
     ] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Replace an earlier RFM table.")
+        bool, typer.Option("--force", metavar="", help="Replace an earlier RFM table.")
     ] = False,
     **options: Any,
 ) -> None:

@@ -11,6 +11,12 @@ Command = TypeVar("Command", bound=Callable[..., None])
 
 _OUTPUT = "Output"
 
+
+def _flag(name: str, text: str) -> Any:
+    """An output option that takes no value."""
+    return typer.Option(name, metavar="", help=text, rich_help_panel=_OUTPUT)
+
+
 Files = Annotated[
     list[str],
     typer.Argument(
@@ -31,15 +37,9 @@ Out = Annotated[
         rich_help_panel=_OUTPUT,
     ),
 ]
-Force = Annotated[
-    bool, typer.Option("--force", help="Replace what Covey wrote there.", rich_help_panel=_OUTPUT)
-]
-Excel = Annotated[
-    bool, typer.Option("--excel", help="Also write a workbook.", rich_help_panel=_OUTPUT)
-]
-Json = Annotated[
-    bool, typer.Option("--json", help="Print the summary alone, as JSON.", rich_help_panel=_OUTPUT)
-]
+Force = Annotated[bool, _flag("--force", "Replace what Covey wrote there.")]
+Excel = Annotated[bool, _flag("--excel", "Also write a workbook.")]
+Json = Annotated[bool, _flag("--json", "Print the summary alone, as JSON.")]
 
 # keyword: (type, what stands for the value, help). The library checks the values.
 _PANELS: dict[str, dict[str, tuple[type, str, str]]] = {
@@ -112,8 +112,8 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 
 def _parameter(panel: str, name: str) -> inspect.Parameter:
     kind, metavar, text = _PANELS[panel][name]
-    flag = "--" + name.replace("_", "-")
-    option = typer.Option(flag, metavar=metavar or None, help=text, rich_help_panel=panel)
+    spelled = "--" + name.replace("_", "-")
+    option = typer.Option(spelled, metavar=metavar, help=text, rich_help_panel=panel)
     annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation

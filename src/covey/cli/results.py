@@ -20,7 +20,9 @@ _SHORT_NAMES = {"frequency": "orders", "monetary": "spend"}
 def print_run(run: Segmentation, folder: Path) -> None:
     screen, verdict = console(), run.model.verdict
     made_up = ", from synthetic demo data" if run.request.command == "demo" else ""
-    screen.print(f"\n{text.headline(run)} ({run.model.method}){made_up}", style="bold")
+    screen.print(
+        f"\n{text.headline(run)}, by {text.METHODS[run.model.method]}{made_up}", style="bold"
+    )
     screen.print(text.printable(f"Verdict: {verdict.kind}. {verdict.sentence}"), end="\n\n")
     # On a narrow screen the medians give way, so that no figure is cut short.
     room = (screen.width - 56) // (8 if run.model.kind == "transactions" else 20)
@@ -55,8 +57,8 @@ def _segment_table(shown: Selection, most_features: int) -> Table:
             f"{profile.size:,}",
             text.share(profile.share),
             *[text.share(profile.revenue_share)] * earns,
-            *(text.number(shown.figures(profile, feature).median) for feature in features),
-            text.score(segment.stability),
+            *(shown.written(shown.figures(profile, f).median, f) for f in features),
+            text.stability(segment.stability),
         )
     return table
 

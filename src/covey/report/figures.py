@@ -40,7 +40,7 @@ def distribution_charts(shown: Selection) -> Iterator[Chart]:
     for feature in shown.measures(_MOST_DISTRIBUTIONS):
         label = feature_label(model, feature.column)
         medians = (
-            f"{s.name}: {number(shown.figures(s.profile, feature).median)}"
+            f"{s.name}: {shown.written(shown.figures(s.profile, feature).median, feature)}"
             for s in shown.filled.values()
         )
         yield Chart(
@@ -56,14 +56,15 @@ def map_charts(shown: Selection) -> Iterator[Chart]:
     model, features = shown.run.model, maps.map_features(shown)
     alt = f"A map of {member(model)}s as points, coloured by segment"
     if features:
-        names = " and ".join(feature_label(model, feature.column) for feature in features)
+        names = " against ".join(feature_label(model, f.column) for f in reversed(features))
         capped = any(feature.high is not None for feature in features)
         yield Chart(
             names,
             "In your own units."
+            + (" High values are compressed." if any(f.roots for f in features) else "")
             + (" The most extreme values are drawn at the edge." if capped else "")
             + (" Height means nothing: it only spreads the points." if len(features) == 1 else ""),
-            f"{alt}, by {names}.",
+            f"{alt}: {names}.",
             partial(maps.draw_map, shown=shown),
             _MAP,
         )
@@ -114,7 +115,7 @@ def method_charts(shown: Selection, grouping: Grouping) -> Iterator[Chart]:
             "The dendrogram",
             "Groups merge from the bottom up. A long stem across the cut is a distinct segment.",
             f"A dendrogram, cut into {grouping.k} segments.",
-            partial(tree.draw_dendrogram, run=shown.run, tree=grouping.dendrogram),
+            partial(tree.draw_run_dendrogram, run=shown.run, tree=grouping.dendrogram),
             Canvas(),
         )
     if grouping.k_distances:
@@ -137,7 +138,7 @@ def silhouette_charts(shown: Selection) -> Iterator[Chart]:
             "Members from the best fit down, with the mean at the right. Those below 0 lie nearer "
             f"to another segment.{caveat}",
             f"Mean silhouettes. {'; '.join(means)}.",
-            partial(choice.draw_silhouettes, shown=shown),
+            partial(choice.draw_segment_silhouettes, shown=shown),
             _rows_canvas(shown, bottom=42),
         )
 

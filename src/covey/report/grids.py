@@ -9,7 +9,7 @@ from covey.evaluation.findings import Grouping
 from covey.features.logs import Reconciliation
 from covey.report.palette import shade
 from covey.report.selection import Selection
-from covey.report.text import feature_label, member, number, score, share
+from covey.report.text import feature_label, member, number, score, share, stability
 from covey.segmentation.findings import Backtest, Comparison, Forecast, Movers, Profile, Segment
 
 _LEVELS_WITH_ROOM = 4
@@ -67,9 +67,9 @@ def _number_columns(shown: Selection) -> Iterator[tuple[str, Reading]]:
     for index in sorted(np.argsort(-shown.separation, kind="stable")[:_MOST_NUMBERS]):
 
         def read(profile: Profile, index: int = index) -> Cell:
-            own = profile.numbers[index]
-            median = "" if features[index].flag else f"median {number(own.median)}"
-            return Cell(number(own.mean), median, shade(own.contrast))
+            own, spread = profile.numbers[index], shown.run.overall.numbers[index].spread
+            median = "" if features[index].flag else f"median {number(own.median, spread)}"
+            return Cell(number(own.mean, spread), median, shade(own.contrast))
 
         yield feature_label(shown.run.model, features[index].column), read
 
@@ -82,7 +82,8 @@ def _level_columns(shown: Selection) -> Iterator[tuple[str, Reading]]:
         for segment in shown.filled.values():
             for level in segment.profile.categories[index].levels:
                 gaps[level.level] += segment.profile.share * (level.share - level.overall) ** 2
-        levels = sorted(gaps, key=lambda level: -round(gaps[level], 12))[: max(len(gaps) - 1, 1)]
+        levels = sorted(gaps, key=lambda level: -round(gaps[level], 12))
+        levels = levels[:1] if len(levels) == 2 else levels  # One of two tells the other.
         ranked += [(place, -gaps[level], index, level) for place, level in enumerate(levels)]
     room = min(max(len(shown.run.overall.categories), _LEVELS_WITH_ROOM), _MOST_CATEGORIES)
     for *_, index, name in sorted(sorted(ranked)[:room], key=lambda entry: entry[2]):
@@ -101,19 +102,23 @@ def spread_grid(shown: Selection, segment: Segment) -> Grid:
     for feature in shown.measures(10):
         own, overall = (shown.figures(p, feature) for p in (segment.profile, shown.run.overall))
         pairs = (own.mean, overall.mean), (own.median, overall.median), (own.spread, overall.spread)
-        cells = [Cell(number(value), f"all: {number(whole)}") for value, whole in pairs]
+        cells = [
+            Cell(shown.written(value, feature), f"all: {shown.written(whole, feature)}")
+            for value, whole in pairs
+        ]
         rows.append(Row(cells, label=feature_label(shown.run.model, feature.column)))
     return Grid("Feature", ["Mean", "Median", "Standard deviation"], rows)
 
 
 def typical_grid(shown: Selection, segment: Segment) -> Grid:
-    preparation = shown.run.model.preparation
-    rows = []
-    columns = [f.column for f in shown.measures(6)] + [f.column for f in preparation.categories[:4]]
-    for column in columns:
+    model, rows = shown.run.model, []
+    spreads = {own.column: own.spread for own in shown.run.overall.numbers}
+    categories = [feature.column for feature in model.preparation.categories[:4]]
+    for column in [feature.column for feature in shown.measures(6)] + categories:
         values = (one[column] for one in segment.typical)
-        cells = [Cell(value if isinstance(value, str) else number(value)) for value in values]
-        rows.append(Row(cells, label=feature_label(shown.run.model, column)))
+        spread = spreads.get(column, np.nan)
+        cells = [Cell(v if isinstance(v, str) else number(v, spread)) for v in values]
+        rows.append(Row(cells, label=feature_label(model, column)))
     return Grid("Typical members", list("ABCDEFGHIJ"[: len(segment.typical)]), rows)
 
 
@@ -125,7 +130,7 @@ def candidate_grid(grouping: Grouping) -> Grid:
         cells = [
             Cell(number(c.inertia)),
             Cell(score(c.silhouette), error),
-            Cell(score(c.stability)),
+            Cell(stability(c.stability)),
         ]
         chosen = c.k == grouping.k and grouping.method == "kmeans"
         rows.append(Row(cells, label=f"k = {c.k}{' (chosen)' if chosen else ''}", marked=chosen))

@@ -61,6 +61,6 @@ def _environment() -> jinja2.Environment:
         figures=figures, grids=grids, palette=palette, text=text, counted=counted, STABLE=STABLE
     )
     environment.filters.update(
-        number=text.number, share=text.share, score=text.score, short=text.shortened
+        share=text.share, score=text.score, stability=text.stability, short=text.shortened
     )
     return environment

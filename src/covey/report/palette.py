@@ -15,7 +15,7 @@ ABOVE, BELOW = "#ab9bdb", "#d2bf94"  # Purple and sand, which no early segment h
 
 
 def segment_colour(index: int) -> str:
-    return _SEGMENTS[index % len(_SEGMENTS)]
+    return _SEGMENTS[index % len(_SEGMENTS)] if index >= 0 else NEUTRAL
 
 
 def _channels(colour: str) -> bytes:

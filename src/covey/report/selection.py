@@ -7,6 +7,8 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.features.preparation import NumberFeature
+from covey.report.palette import NEUTRAL, segment_colour
+from covey.report.text import number, title
 from covey.segmentation.findings import NumberProfile, Profile, Segment
 from covey.segmentation.result import Segmentation
 
@@ -14,6 +16,28 @@ MOST_SEGMENTS = 30
 _SAMPLED_ROWS = 20_000
 _SAMPLED_CELLS = 2_000_000
 _LEAST_PER_SEGMENT = 40
+
+
+@dataclass(frozen=True)
+class Group:
+    """Rows that are drawn alike: a segment, an estimator's cluster, or noise."""
+
+    number: int  # -1 for noise
+    title: str
+    colour: str
+    members: Ints  # Their places among the rows at hand, in random order
+
+
+def labelled_groups(labels: Ints) -> list[Group]:
+    """The largest groups of plain labels, by number."""
+    order = np.random.default_rng(0).permutation(len(labels))
+    numbers, sizes = np.unique(labels, return_counts=True)
+    shuffled, groups = labels[order], []
+    for n in sorted(numbers[np.argsort(-sizes, kind="stable")[:MOST_SEGMENTS]].tolist()):
+        groups.append(
+            Group(n, f"Cluster {n}" if n >= 0 else "Noise", segment_colour(n), order[shuffled == n])
+        )
+    return groups
 
 
 @dataclass(frozen=True)
@@ -38,7 +62,7 @@ class Selection:
     def separation(self) -> Floats:
         """For each numeric feature, the share of its variance that lies between segments."""
         profiles = [segment.profile for segment in self.run.segments]
-        contrasts = np.array([[number.contrast for number in p.numbers] for p in profiles])
+        contrasts = np.array([[own.contrast for own in p.numbers] for p in profiles])
         return np.array([p.share for p in profiles]) @ np.nan_to_num(contrasts) ** 2
 
     @cached_property
@@ -55,6 +79,10 @@ class Selection:
         """A profile's figures for one of the `measures`."""
         return profile.numbers[next(index for index, known in self._ranked if known is feature)]
 
+    def written(self, value: float | None, feature: NumberFeature) -> str:
+        """A value of one of the `measures`, with the digits that tell segments apart."""
+        return number(value, self.figures(self.run.overall, feature).spread)
+
     @cached_property
     def rows(self) -> Ints:
         """All rows, or a random sample that holds every segment. In random order."""
@@ -68,10 +96,15 @@ class Selection:
         return np.concatenate(parts)
 
     @cached_property
-    def members(self) -> dict[int, Ints]:
-        """For each filled segment, and -1 for noise, the places of its members in `rows`."""
+    def groups(self) -> list[Group]:
+        """The filled segments, by their places in `rows`, and last any noise."""
         positions = self.run.positions[self.rows]
-        return {i: np.flatnonzero(positions == i) for i in (-1, *self.filled)}
+        groups = [
+            Group(s.number, title(s), segment_colour(s.colour), np.flatnonzero(positions == i))
+            for i, s in self.filled.items()
+        ]
+        noise = np.flatnonzero(positions < 0)
+        return groups + [Group(-1, "Noise", NEUTRAL, noise)] * bool(len(noise))
 
     def values(self, feature: NumberFeature) -> Floats:
         """A feature at `rows`, in the user's units. NaN where it is missing."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import unicodedata
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 from covey.features.wording import counted, figure, percent
 
 if TYPE_CHECKING:  # They load Numba, which `covey rfm` has no use for.
+    from covey.segmentation.findings import Segment
     from covey.segmentation.model import Model
     from covey.segmentation.result import Segmentation
 
@@ -20,6 +22,13 @@ VERDICTS = {
     "constructed": "Slices, not separate groups",
     "unstable": "Treat these segments with caution",
     "undetermined": "Too few rows to tell whether these groups are real",
+}
+METHODS = {
+    "kmeans": "k-means",
+    "density": "density peaks",
+    "mixture": "a Gaussian mixture",
+    "dbscan": "DBSCAN",
+    "hierarchical": "hierarchical clustering",
 }
 
 
@@ -42,17 +51,31 @@ def share(value: float | None) -> str:
     return "–" if value is None or value != value else percent(value).replace("under ", "<")
 
 
-def number(value: float | None) -> str:
-    return "–" if value is None or value != value else figure(value)
+def number(value: float | None, spread: float = math.nan) -> str:
+    """With more digits where the `spread` is small beside the values, as for longitudes."""
+    if value is None or value != value:
+        return "–"
+    if not abs(value) * 1e-12 < spread < min(abs(value) / 30, 10):
+        return figure(value)
+    return f"{round(value, 1 - math.floor(math.log10(spread))):,.15g}"
 
 
 def score(value: float | None) -> str:
     return "–" if value is None or value != value else f"{value:z.2f}"
 
 
+def stability(value: float | None) -> str:
+    """Rounded down, so that a segment just short of stable never seems to reach the mark."""
+    return score(value and 100 * value // 1 / 100)
+
+
 def headline(run: Segmentation) -> str:
     rows = counted(run.overall.size, member(run.model))
     return f"{rows} in {counted(len(run.segments), 'segment')}"
+
+
+def title(segment: Segment, width: int = 52) -> str:
+    return shortened(f"{segment.number} · {segment.name}", width)
 
 
 def member(model: Model) -> str:
@@ -63,7 +86,8 @@ def member(model: Model) -> str:
 def feature_label(model: Model, column: str) -> str:
     """A feature's name, with its unit where we know it."""
     if model.kind == "transactions":
-        names = {"recency": "Days since last order", "frequency": "Orders", "monetary": "Spend"}
+        spend = f"Spend ({model.log.currency})" if model.log and model.log.currency else "Spend"
+        names = {"recency": "Days since last order", "frequency": "Orders", "monetary": spend}
         return names.get(column, column)
     before = next((f.before for f in model.preparation.numbers if f.column == column), None)
     return f"{column} (days before {before})" if before else column

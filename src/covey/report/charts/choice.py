@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from covey.arrays import Floats
 from covey.evaluation.findings import KDistances
-from covey.report.charts.style import TEXT, frame, number_axis, title, write
-from covey.report.palette import INK, MUTED, NEUTRAL, segment_colour
-from covey.report.selection import Selection
-from covey.report.text import score
+from covey.report.charts.style import TEXT, frame, number_axis, write
+from covey.report.palette import INK, MUTED, NEUTRAL
+from covey.report.selection import Group, Selection
+from covey.report.text import score, shortened
 
 _K_LABEL = "Number of segments (k)"
 _OUTLINE_POINTS = 60
@@ -45,21 +46,26 @@ def _curve(ax: Axes, values: dict[int, float], marks: dict[int | None, str]) -> 
             ax.annotate(text, (k, values[k]), (0, 9), color=INK, **place)
 
 
-def draw_silhouettes(ax: Axes, shown: Selection) -> None:
-    """One band per segment, its members sorted from the best fit down."""
+def draw_silhouettes(
+    ax: Axes, groups: Sequence[Group], fit: Floats, means: Sequence[float | None]
+) -> None:
+    """One band per mean, its group's members sorted from the best fit down."""
     frame(ax, "Silhouette of each member", grid="x")
-    fit, lowest = shown.run.fit[shown.rows], 0.0
-    for row, (position, segment) in enumerate(shown.filled.items()):
-        depth = np.linspace(0, 1, _OUTLINE_POINTS)
-        outline = np.quantile(np.nan_to_num(fit[shown.members[position]]), 1 - depth)
-        colour = segment_colour(segment.colour)
-        ax.fill_betweenx(row + 0.44 + depth / 2, outline, color=colour, lw=0)
+    depth, lowest = np.linspace(0, 1, _OUTLINE_POINTS), 0.0
+    for row, (group, mean) in enumerate(zip(groups, means, strict=False)):
+        outline = np.quantile(np.nan_to_num(fit[group.members]), 1 - depth)
+        ax.fill_betweenx(row + 0.44 + depth / 2, outline, color=group.colour, lw=0)
         beside = ax.get_yaxis_transform()
-        write(ax, 0, row + 0.24, title(segment, 46), transform=beside)
-        write(ax, 1, row + 0.24, score(segment.silhouette), transform=beside, ha="right")
+        write(ax, 0, row + 0.24, shortened(group.title, 46), transform=beside)
+        write(ax, 1, row + 0.24, score(mean), transform=beside, ha="right")
         lowest = min(lowest, outline[-1])
-    ax.set(xlim=(lowest - 0.02, 1), ylim=(len(shown.filled) + 0.1, 0), yticks=[])
+    ax.set(xlim=(lowest - 0.02, 1), ylim=(len(means) + 0.1, 0), yticks=[])
     number_axis(ax.xaxis, 6)
+
+
+def draw_segment_silhouettes(ax: Axes, shown: Selection) -> None:
+    means = [segment.silhouette for segment in shown.filled.values()]
+    draw_silhouettes(ax, shown.groups, shown.run.fit[shown.rows], means)
 
 
 def draw_k_distances(ax: Axes, curve: KDistances) -> None:

@@ -12,9 +12,10 @@ from matplotlib.path import Path
 
 from covey.arrays import Floats, Ints
 from covey.evaluation.findings import Alternative
-from covey.report.charts.style import frame, title, write
+from covey.report.charts.style import frame, write
 from covey.report.palette import NEUTRAL, segment_colour
 from covey.report.selection import MOST_SEGMENTS, Selection
+from covey.report.text import title
 from covey.segmentation.findings import Movers
 
 _MOST_STEPS = 6

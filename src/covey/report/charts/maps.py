@@ -1,14 +1,16 @@
 """Rows as points, coloured by segment, with each segment's centre."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 
-from covey.arrays import Floats
+from covey.arrays import Floats, Ints
 from covey.clustering.rules import PointRule
 from covey.features.preparation import NumberFeature
-from covey.report.charts.style import BADGE_SIZE, FONT_SIZE, badge, frame, title, unit_axis
-from covey.report.palette import MUTED, NEUTRAL, segment_colour
-from covey.report.selection import Selection
+from covey.report.charts.style import BADGE_SIZE, FONT_SIZE, badge, frame, unit_axis
+from covey.report.palette import MUTED
+from covey.report.selection import Group, Selection
 from covey.report.text import feature_label, share, shortened
 
 POINTS = 2_000
@@ -41,26 +43,54 @@ def draw_map(ax: Axes, shown: Selection) -> None:
         values = np.nan_to_num(shown.values(feature), nan=feature.fill)
         columns.append(np.clip(values, feature.low, feature.high))
         unit_axis(ax, name, feature, columns[-1])
-    if len(features) == 1:
-        columns.append(np.random.default_rng(0).random(len(shown.rows)))
-        ax.set_yticks([])
-    _scatter(ax, shown, np.column_stack(columns))
+    _scatter(ax, shown.groups, _with_height(ax, np.column_stack(columns)), _shapes(shown))
 
 
 def draw_projection(ax: Axes, shown: Selection) -> None:
-    """The plane on which the prepared rows spread most: their first two principal components."""
-    rows = shown.run.prepared[shown.rows].astype(float)
-    rows -= rows.mean(axis=0)
+    """All prepared coordinates at once."""
+    model = shown.run.model
+    names = [feature_label(model, feature.column) for feature in model.preparation.numbers]
+    names += [f"{f.column}: {level}" for f in model.preparation.categories for level in f.levels]
+    points = _project(ax, shown.run.prepared[shown.rows], names)
+    if not shown.measures(1):  # With categories alone, rows would hide behind their equals.
+        points += np.random.default_rng(0).normal(0, 0.06 * points.std(), points.shape)
+    _scatter(ax, shown.groups, points, _shapes(shown))
+
+
+def draw_labelled(ax: Axes, X: Floats, groups: Sequence[Group], names: Sequence[str]) -> None:
+    """Rows as an estimator saw them."""
+    if X.shape[1] > 2:
+        points = _project(ax, X, names)
+    else:
+        frame(ax, *names, grid=None)
+        points = _with_height(ax, X)
+    _scatter(ax, groups, points, None)
+
+
+def _with_height(ax: Axes, points: Floats) -> Floats:
+    """A lone feature gets a random height, which only spreads the points."""
+    if points.shape[1] == 2:
+        return points
+    ax.set_yticks([])
+    return np.column_stack([points, np.random.default_rng(0).random(len(points))])
+
+
+def _shapes(shown: Selection) -> Floats | None:
+    """The prepared rows, where a segment can be a ring or a crescent."""
+    return shown.run.prepared[shown.rows] if isinstance(shown.run.model.rule, PointRule) else None
+
+
+def _project(ax: Axes, rows: Floats, names: Sequence[str]) -> Floats:
+    """The rows on their first two principal components, with the axes labelled to say so."""
+    rows = rows - rows.mean(axis=0, dtype=float)
     directions = _principal_directions(rows)
     points = rows @ directions
     kept = (points**2).sum() / max((rows**2).sum(), np.finfo(float).tiny)
-    frame(ax, *(_meaning(shown, direction) for direction in directions.T), grid=None)
+    frame(ax, *(_meaning(names, direction) for direction in directions.T), grid=None)
     ax.set(xticks=[], yticks=[])
     note = f"Projected: shows {share(min(round(kept, 9), 1))} of the variation"
     ax.set_title(note, loc="left", y=1, fontsize=FONT_SIZE, color=MUTED)
-    if not shown.measures(1):  # With categories alone, rows would hide behind their equals.
-        points += np.random.default_rng(0).normal(0, 0.06 * points.std(), points.shape)
-    _scatter(ax, shown, points)
+    return points
 
 
 def _principal_directions(rows: Floats) -> Floats:
@@ -75,11 +105,8 @@ def _principal_directions(rows: Floats) -> Floats:
     return leading * np.sign(leading[np.abs(leading).argmax(axis=0), [0, 1]])
 
 
-def _meaning(shown: Selection, direction: Floats) -> str:
+def _meaning(names: Sequence[str], direction: Floats) -> str:
     """An axis label: the coordinates that rise most along `direction`."""
-    model = shown.run.model
-    names = [feature_label(model, feature.column) for feature in model.preparation.numbers]
-    names += [f"{f.column}: {level}" for f in model.preparation.categories for level in f.levels]
     leading = [i for i in np.argsort(-direction)[:2] if direction[i] > 0.6 * direction.max()]
     if not leading:
         return ""
@@ -89,21 +116,19 @@ def _meaning(shown: Selection, direction: Floats) -> str:
     )
 
 
-def _scatter(ax: Axes, shown: Selection, points: Floats) -> None:
+def _scatter(ax: Axes, groups: Sequence[Group], points: Floats, shapes: Floats | None) -> None:
+    """A sample of each group, the small above the large, and a badge at its centre."""
     drawn = min(1.0, POINTS / len(points))
-    size, centres = 26 if len(points) < 500 else 10, {}
-    for position in sorted(shown.members, key=lambda i: (i >= 0, -len(shown.members[i]))):
-        members, segment = points[shown.members[position]], shown.filled.get(position)
-        if not len(members):
-            continue
-        x, y = members[: max(_LEAST_POINTS, round(drawn * len(members)))].T
-        colour = segment_colour(segment.colour) if segment else NEUTRAL
-        label = title(segment).replace("$", r"\$") if segment else "Noise"
-        ax.scatter(x, y, size, color=colour, alpha=0.6, linewidths=0, label=label)
-        if segment:
-            centres[position] = _centre(shown, position, members)
-    for position, point in zip(centres, _set_apart(ax, list(centres.values())), strict=True):
-        badge(ax, point, shown.filled[position])
+    size = 26 if len(points) < 500 else 10
+    for group in groups:
+        x, y = points[group.members[: max(_LEAST_POINTS, round(drawn * len(group.members)))]].T
+        layer = 1 if group.number < 0 else 2 - len(group.members) / len(points)
+        label = group.title.replace("$", r"\$")
+        ax.scatter(x, y, size, color=group.colour, alpha=0.6, lw=0, label=label, zorder=layer)
+    named = [group for group in groups if group.number >= 0]
+    centres = [_centre(group.members, points, shapes) for group in named]
+    for group, point in zip(named, _set_apart(ax, centres), strict=True):
+        badge(ax, point, group)
 
 
 def _set_apart(ax: Axes, centres: list[Floats]) -> list[Floats]:
@@ -118,9 +143,9 @@ def _set_apart(ax: Axes, centres: list[Floats]) -> list[Floats]:
     return [ax.transData.inverted().transform(place) for place in places]
 
 
-def _centre(shown: Selection, position: int, members: Floats) -> Floats:
-    """The mean, or the member nearest to it where a segment can be a ring or a crescent."""
-    if not isinstance(shown.run.model.rule, PointRule):
-        return members.mean(axis=0)
-    prepared = shown.run.prepared[shown.rows[shown.members[position]]]
-    return members[((prepared - prepared.mean(axis=0)) ** 2).sum(axis=1).argmin()]
+def _centre(members: Ints, points: Floats, shapes: Floats | None) -> Floats:
+    """The mean or, since a ring's mean lies outside it, the member nearest to that in `shapes`."""
+    if shapes is None:
+        return points[members].mean(axis=0)
+    own = shapes[members]
+    return points[members[((own - own.mean(axis=0)) ** 2).sum(axis=1).argmin()]]

@@ -5,16 +5,15 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
 from covey.features.preparation import NumberFeature
-from covey.report.charts.style import TEXT, frame, title, unit_axis, write
-from covey.report.grids import profile_grid
-from covey.report.palette import INK, segment_colour
+from covey.report.charts.style import TEXT, frame, unit_axis, write
+from covey.report.grids import Grid
+from covey.report.palette import INK
 from covey.report.selection import Selection
-from covey.report.text import shortened
+from covey.report.text import shortened, title
 
 
-def draw_profile(ax: Axes, shown: Selection) -> None:
+def draw_profile(ax: Axes, grid: Grid) -> None:
     """The report's heatmap, which the page itself sets as a table so that its text can wrap."""
-    grid = profile_grid(shown)
     ax.imshow(
         [[to_rgb(cell.fill or "w") for cell in row.cells] for row in grid.rows], aspect="auto"
     )
@@ -33,14 +32,14 @@ def draw_distribution(ax: Axes, shown: Selection, feature: NumberFeature) -> Non
     """For each segment the median, the middle half as a bar, and 5% to 95% as a line."""
     frame(ax, grid="x")
     values, spans, colours = shown.values(feature), [], []
-    for row, (position, segment) in enumerate(shown.filled.items()):
-        write(ax, 0, row + 0.25, title(segment), transform=ax.get_yaxis_transform())
-        own, number = values[shown.members[position]], shown.figures(segment.profile, feature)
+    for row, (group, segment) in enumerate(zip(shown.groups, shown.filled.values(), strict=False)):
+        write(ax, 0, row + 0.25, group.title, transform=ax.get_yaxis_transform())
+        own, number = values[group.members], shown.figures(segment.profile, feature)
         if not np.isnan(own).all():
             low, high = np.nanquantile(own, [0.05, 0.95], method="nearest")
             quartiles = (number.lower_quartile, number.median, number.upper_quartile)
             spans.append((row + 0.68, low, *quartiles, high))
-            colours.append(segment_colour(segment.colour))
+            colours.append(group.colour)
     if spans:
         y, low, lower, median, upper, high = np.transpose(spans)
         unit_axis(ax, "x", feature, np.append(low, high))

@@ -11,9 +11,9 @@ from matplotlib.ticker import MaxNLocator
 
 from covey.arrays import Floats
 from covey.features.preparation import NumberFeature
-from covey.report.palette import INK, MUTED, NEUTRAL, RULE, segment_colour
+from covey.report.palette import INK, MUTED, NEUTRAL, RULE
+from covey.report.selection import Group
 from covey.report.text import shortened
-from covey.segmentation.findings import Segment
 
 FONT_SIZE = 11
 BADGE_SIZE = 18
@@ -34,18 +34,15 @@ def frame(ax: Axes, x: str = "", y: str = "", *, grid: str | None = "y") -> None
 
 
 def write(ax: Axes, x: float, y: float, text: str, **style: Any) -> None:
-    ax.text(x, y, text, **{"color": INK, "va": "center", **TEXT, **style})
+    """Text within the axes. A layout engine would only shrink them in making room for it."""
+    ax.text(x, y, text, **{"color": INK, "va": "center", "in_layout": False, **TEXT, **style})
 
 
-def title(segment: Segment, width: int = 52) -> str:
-    return shortened(f"{segment.number} · {segment.name}", width)
-
-
-def badge(ax: Axes, point: Floats, segment: Segment) -> None:
-    """The segment's number in a ring of its colour, which stands out among its own points."""
-    (x, y), colour = point, segment_colour(segment.colour)
+def badge(ax: Axes, point: Floats, group: Group) -> None:
+    """The group's number in a ring of its colour, which stands out among its own points."""
+    (x, y), colour = point, group.colour
     ax.plot(x, y, "o", ms=BADGE_SIZE, mfc="white", mec=colour, mew=2.6, zorder=4, clip_on=False)
-    write(ax, x, y, str(segment.number), ha="center", va="center_baseline", zorder=4)
+    write(ax, x, y, str(group.number), ha="center", va="center_baseline", zorder=4)
 
 
 def number_axis(axis: Axis, ticks: int = 5, integer: bool = False) -> None:

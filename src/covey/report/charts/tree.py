@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from covey.arrays import Floats, Ints
 from covey.evaluation.findings import Dendrogram
 from covey.report.charts.style import frame, number_axis, write
 from covey.report.palette import MUTED, NEUTRAL, segment_colour
@@ -12,34 +13,40 @@ from covey.segmentation.result import Segmentation
 _MERGES = 59
 
 
-def draw_dendrogram(ax: Axes, run: Segmentation, tree: Dendrogram) -> None:
-    """The last merges, coloured by segment below the cut."""
-    leaves = len(tree.matrix) + 1
-    first = max(0, len(tree.matrix) - _MERGES)
-    children = tree.matrix[:, :2].astype(int)
-    # For each node: where it stands, and its segment's colour.
+def draw_run_dendrogram(ax: Axes, run: Segmentation, tree: Dendrogram) -> None:
+    colours = np.array([*(segment.colour for segment in run.segments), -1])
+    draw_dendrogram(ax, tree.matrix, tree.height, colours[run.positions[tree.rows]])
+
+
+def draw_dendrogram(ax: Axes, matrix: Floats, cut: float | None, leaf_colours: Ints) -> None:
+    """The last merges of a linkage matrix. Below the cut, they take their leaves' colours."""
+    leaves = len(matrix) + 1
+    first = max(0, len(matrix) - _MERGES)
+    children = matrix[:, :2].astype(int)
+    # For each node: where it stands, and its colour.
     nodes = {
-        node: (float(x), 0.0, _colour(run, tree, node))
+        node: (float(x), 0.0, segment_colour(leaf_colours[_first_leaf(children, node)]))
         for x, node in enumerate(_tips(children, leaves + first))
     }
     lines, colours = [], []
-    for merge in range(first, len(tree.matrix)):
-        height, pair = tree.matrix[merge, 2], [nodes[child] for child in children[merge]]
+    for merge in range(first, len(matrix)):
+        height, pair = matrix[merge, 2], [nodes[child] for child in children[merge]]
         middle = (pair[0][0] + pair[1][0]) / 2
         lines += [[(x, y), (x, height), (middle, height)] for x, y, _ in pair]
         colours += [colour for *_, colour in pair]
-        joined = pair[0][2] if height <= tree.height else MUTED
+        joined = pair[0][2] if cut is None or height <= cut else MUTED
         nodes[leaves + merge] = (middle, height, joined)
     ax.add_collection(LineCollection(lines, colors=colours, linewidths=1.4))
-    ax.axhline(tree.height, color=NEUTRAL, ls="--", lw=1)
-    write(ax, 1, tree.height, "cut", ha="right", va="bottom", transform=ax.get_yaxis_transform())
+    if cut is not None:
+        ax.axhline(cut, color=NEUTRAL, ls="--", lw=1)
+        write(ax, 1, cut, "cut", ha="right", va="bottom", transform=ax.get_yaxis_transform())
     frame(ax, "Groups of rows" if first else "Rows", "Distance at the merge", grid=None)
     number_axis(ax.yaxis)
     ax.autoscale_view()
     ax.set(xticks=[], ylim=(0, None))
 
 
-def _tips(children: np.ndarray, first_drawn: int) -> list[int]:
+def _tips(children: Ints, first_drawn: int) -> list[int]:
     """From left to right, the nodes whose own merges are not drawn."""
     leaves = len(children) + 1
     tips, waiting = [], [2 * leaves - 2]
@@ -52,9 +59,7 @@ def _tips(children: np.ndarray, first_drawn: int) -> list[int]:
     return tips
 
 
-def _colour(run: Segmentation, tree: Dendrogram, node: int) -> str:
-    leaves = len(tree.matrix) + 1
-    while node >= leaves:
-        node = int(tree.matrix[node - leaves, 0])
-    position = run.positions[tree.rows[node]]
-    return segment_colour(run.segments[position].colour) if position >= 0 else NEUTRAL
+def _first_leaf(children: Ints, node: int) -> int:
+    while node > len(children):
+        node = children[node - len(children) - 1, 0]
+    return node
