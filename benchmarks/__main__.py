@@ -17,7 +17,7 @@ TOPICS = {
     "logs": "Logs",
     "assign": "Assign",
     "command": "Command",
-    "cluster": "Dask",
+    "dask_cluster": "Dask",
     "scale": "Scale",
 }
 

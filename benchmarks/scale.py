@@ -11,6 +11,7 @@ from benchmarks.logs import COVEY, POLARS, ROWS_PER_CUSTOMER, Usage, agreement, 
 
 SIZES = (1_000_000, 10_000_000, 100_000_000)
 PEER = "Polars, told the format, RFM only"
+_ESTIMATES: list[tuple[str, str, str]] = []
 
 
 def rows(sizes: Iterable[int] = SIZES) -> Iterator[Row]:
@@ -35,19 +36,21 @@ def rows(sizes: Iterable[int] = SIZES) -> Iterator[Row]:
                 None,
                 _peaks(whole, bare),
             )
-        yield _estimate(size, rfm, bare)
+        _ESTIMATES.append(_estimate(size, rfm))
 
 
 def _peaks(ours: Usage, theirs: Usage) -> str:
     return f"peak memory {ours.peak_bytes / 1e9:.2f} GB against {theirs.peak_bytes / 1e9:.2f} GB"
 
 
-def _estimate(size: int, rfm: Usage, bare: Usage) -> Row:
+def _estimate(size: int, rfm: Usage) -> tuple[str, str, str]:
     factor = 1_000_000_000 / size
-    return Row(
-        "`covey rfm`, 1,000,000,000 rows: an estimate, not measured",
-        rfm.seconds * factor,
-        PEER,
-        bare.seconds * factor,
-        quality=f"{factor:g} times the run above; about {rfm.peak_bytes * factor / 1e9:.0f} GB",
+    measure = (
+        f"Estimate, not measured: `covey rfm` on a billion rows, as {factor:g} times the run above"
     )
+    return measure, f"{rfm.seconds * factor:.0f} s, {rfm.peak_bytes * factor / 1e9:.0f} GB", ""
+
+
+def quality() -> Iterator[tuple[str, str, str]]:
+    """Scaled up from what `rows` measured."""
+    return iter(_ESTIMATES)

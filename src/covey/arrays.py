@@ -17,3 +17,13 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Any:
     memory = np.zeros(size + 128, np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def float_type(X: Any) -> Any:
+    """Float32 stays float32, and everything else becomes float64."""
+    return np.float32 if X.dtype == np.float32 else np.float64
+
+
+def is_mapped(X: Any) -> bool:
+    """Whether the array is a view of a file, which may be far larger than memory."""
+    return isinstance(X, np.memmap) or (isinstance(X, np.ndarray) and is_mapped(X.base))

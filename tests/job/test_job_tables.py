@@ -198,6 +198,19 @@ def test_the_users_columns_come_back_even_when_their_names_clash():
     assert table["segment"].dtype == pl.Int64
 
 
+def test_a_decimal_column_comes_back_exact():
+    exact = pl.Series("balance", ["12345678901234567.89"] * 600).cast(pl.Decimal(20, 2))
+    table = covey.segment(shoppers().with_columns(exact), k=3).assignments
+    assert table["balance"].to_list() == exact.to_list()
+
+
+def test_a_narrow_column_is_described_with_enough_digits():
+    frame = pl.DataFrame({"depth": [106.71, 106.72, 106.77, 106.78] * 30 + [106.71, 106.71]})
+    descriptions = covey.segment(frame, k=2).profile["description"]
+    assert "106.71" in descriptions[0]
+    assert "106.775" in descriptions[1]
+
+
 def test_a_date_is_a_feature_only_on_request():
     frame = shoppers().with_columns(joined=pl.date(2000 + pl.col("age") // 10, 1, 1))
     assert "joined" not in covey.segment(frame, k=3).summary["features"]

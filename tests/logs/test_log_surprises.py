@@ -4,6 +4,7 @@ import datetime as dt
 
 import pytest
 
+import covey
 from covey.errors import ColumnError
 from covey.features.logs import LogOptions, find_roles
 from covey.segmentation.measuring import measure_log
@@ -242,3 +243,10 @@ def test_a_table_that_might_be_a_log_says_so(save):
 def test_counts_and_shops_that_repeat_make_no_log(save):
     rows = early("{order},{customer},S{customer},{day},10.50")
     assert roles_of(save("id,visits,store,date,total", *rows)) == (None, [])
+
+
+def test_a_late_cancellation_in_an_oddly_named_column(tmp_path):
+    lines = [f"{i},A{i % 50},2024-01-02,10,Delivered" for i in range(60_000)]
+    lines = [HEADER + ",Whereabouts", *lines, "60000,A1,2024-01-03,99,Cancelled"]
+    (tmp_path / "log.csv").write_text("\n".join(lines))
+    assert covey.rfm(tmp_path / "log.csv")["monetary"].sum() == 600_000

@@ -39,7 +39,7 @@ def labels_and_inertia(X: Any, centres: Floats, weights: Floats) -> tuple[Ints, 
         parts = ConvertedRows(X, weights).map(partial(_part_labels_and_inertia, centres))
         return np.concatenate([labels for labels, _ in parts]), sum(each for _, each in parts)
     run = _labelled(X, centres, weights)
-    return run.labels, run.inertia() / run.rows.unit / run.rows.unit
+    return run.labels, run.rows.unscaled(run.inertia())
 
 
 def _part_labels_and_inertia(centres: Floats, part: LocalRows, _: int) -> tuple[Ints, float]:

@@ -11,11 +11,11 @@ import dask
 import dask.array as da
 import numpy as np
 
-from covey.arrays import Floats, Ints
+from covey.arrays import Floats, Ints, float_type
 from covey.clustering.kmeans.dense import DenseRows, frame_of
-from covey.clustering.kmeans.local import as_floats
+from covey.clustering.kmeans.local import as_rows
 from covey.clustering.kmeans.parts import PartedRun
-from covey.clustering.kmeans.rows import UNWEIGHTED, LocalRows, Result, Rows, Run
+from covey.clustering.kmeans.rows import UNWEIGHTED, LocalRows, Rows, Run, T
 from covey.clustering.nearest import distances_to, labels_and_inertia, nearest_centres
 
 _GLIMPSE = 8  # Rows of each partition that set the origin and unit
@@ -27,7 +27,7 @@ def as_row_blocks(X: Any) -> Any:
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D array, got a {X.ndim}D array instead.")
     X = X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
-    return X.astype(np.float32 if X.dtype == np.float32 else np.float64)
+    return X.astype(float_type(X))
 
 
 def _weight_blocks(weights: Any, counts: list[int]) -> list[Any]:
@@ -55,7 +55,7 @@ def _glimpse(block: Floats) -> tuple[int, Floats]:
     return len(block), block[:: 1 + len(block) // _GLIMPSE]
 
 
-def _on_partition(task: Callable[..., Result], frame: Any, first: int, *block: Any) -> Result:
+def _on_partition(task: Callable[..., T], frame: Any, first: int, *block: Any) -> T:
     X, weights = block
     return task(DenseRows(X, np.array(weights), frame), first)
 
@@ -64,7 +64,7 @@ class DaskRows(Rows):
     """The partitions of an array from `as_row_blocks`, held on the workers for the fit."""
 
     def __init__(self, X: Any, weights: Any = None) -> None:
-        blocks = dask.persist(*map(dask.delayed(as_floats), X.to_delayed().ravel()))
+        blocks = dask.persist(*map(dask.delayed(as_rows), X.to_delayed().ravel()))
         counts, glimpses = zip(*dask.compute(*map(dask.delayed(_glimpse), blocks)), strict=True)
         self.count, self.single = sum(counts), X.dtype == np.float32
         if not self.count:
@@ -74,7 +74,7 @@ class DaskRows(Rows):
         weighted = zip(blocks, dask.persist(*_weight_blocks(weights, list(counts))), strict=True)
         self.parts = [(firsts[i], *part) for i, part in enumerate(weighted) if counts[i]]
 
-    def map(self, task: Callable[[LocalRows, int], Result]) -> list[Result]:
+    def map(self, task: Callable[[LocalRows, int], T]) -> list[T]:
         # Wrapped, or Dask would search the task's arguments for work of its own.
         call = dask.delayed(partial(_on_partition, task, (self.origin, self.unit)), traverse=False)
         return list(dask.compute(*(call(*part) for part in self.parts), optimize_graph=False))

@@ -18,6 +18,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import assert_all_finite, check_is_fitted
 
+from covey.arrays import float_type
 from covey.clustering import nearest
 from covey.clustering.kmeans.fit import KMeansFit, fit_rows
 from covey.clustering.kmeans.local import local_rows
@@ -26,7 +27,7 @@ from covey.clustering.kmeans.stream import Stream
 from covey.estimators.kmeans_input import check_rows, check_weights, is_dask, rows_to_fit
 from covey.estimators.kmeans_plan import plan_for, seed_for
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -188,7 +189,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             raise ValueError(f"cluster_centers_ has shape {centres.shape}, but X has {X.shape}.")
         return X, centres
 
-    def _naming_bad_values(self, X: Any, work: Callable[[], Result]) -> Result:
+    def _naming_bad_values(self, X: Any, work: Callable[[], T]) -> T:
         """Do the work, and let scikit-learn word the error if it meets NaN or infinity."""
         try:
             return work()
@@ -199,7 +200,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         raise fault
 
     def _set_centres(self, centres: Any, X: Any) -> None:
-        self.cluster_centers_ = centres.astype(np.float32 if X.dtype == np.float32 else np.float64)
+        self.cluster_centers_ = centres.astype(float_type(X))
         self._n_features_out = len(centres)
 
     def __sklearn_tags__(self) -> Any:

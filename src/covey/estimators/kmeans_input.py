@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
-from covey.arrays import Floats
-from covey.clustering.kmeans.dense import is_mapped
+from covey.arrays import Floats, is_mapped
 from covey.clustering.kmeans.local import local_rows, needs_converting
 from covey.clustering.kmeans.parts import ConvertedRows
 from covey.clustering.kmeans.rows import UNWEIGHTED, Rows

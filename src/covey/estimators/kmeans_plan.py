@@ -4,10 +4,9 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from sklearn.utils import check_array, check_random_state
 
-from covey.arrays import Floats
+from covey.arrays import Floats, float_type
 from covey.clustering.kmeans.plan import Plan
 from covey.clustering.kmeans.rows import Run
 
@@ -63,7 +62,7 @@ def _given_centres(estimator: Any, X: Any) -> Callable[[], Floats]:
 
     def centres() -> Floats:
         given = init(X, k, random_state=state) if callable(init) else init
-        given = check_array(given, dtype=np.float32 if X.dtype == np.float32 else np.float64)
+        given = check_array(given, dtype=float_type(X))
         fault = f"The shape of the initial centers {given.shape} does not match the number of"
         if len(given) != k:
             raise ValueError(f"{fault} clusters {k}.")
@@ -75,14 +74,14 @@ def _given_centres(estimator: Any, X: Any) -> Callable[[], Floats]:
 
 
 def _print_iteration(done: int, run: Run, shift: float, tolerance: float) -> None:
-    square_unit = run.rows.unit**2
+    unscaled = run.rows.unscaled
     if done == 1:
         print("Initialization complete")
-    print(f"Iteration {done - 1}, inertia {run.inertia() / square_unit}.")
+    print(f"Iteration {done - 1}, inertia {unscaled(run.inertia())}.")
     if shift == 0:
         print(f"Converged at iteration {done - 1}: strict convergence.")
     elif shift <= tolerance:
         print(
-            f"Converged at iteration {done - 1}: center shift {shift / square_unit} within "
-            f"tolerance {tolerance / square_unit}."
+            f"Converged at iteration {done - 1}: center shift {unscaled(shift)} within "
+            f"tolerance {unscaled(tolerance)}."
         )

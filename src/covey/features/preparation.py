@@ -79,11 +79,6 @@ class NumberFeature:
             value = maths.root(value)
         return maths.rescale(value, self.centre, 1 / self.scale)
 
-    def restore(self, coordinate: float) -> float:
-        """The value in the user's units that lies at `coordinate`."""
-        value = coordinate * self.scale + self.centre
-        return max(value, 0.0) ** (2**self.roots) + (self.low or 0.0) if self.roots else value
-
     @property
     def is_yes_or_no(self) -> bool:
         return self.flag and (self.centre, self.scale) == (0, 1)

@@ -13,6 +13,14 @@ def figure(value: float) -> str:
     return f"{value + 0.0:.3g}"
 
 
+def figure_among(value: float, spread: float) -> str:
+    """A figure with the digits that set it apart in a narrow column: 106.74, or the year 2008."""
+    if not 0 < spread < abs(value) / 30 or abs(value) >= 1e15:
+        return figure(value)
+    decimals = max(0, 1 - math.floor(math.log10(spread)))
+    return f"{round(value, decimals):{',' if abs(value) >= 1e4 else ''}.15g}"
+
+
 def percent(share: float) -> str:
     """Never rounds some to none, or most to all."""
     if 0 < share < 0.005:

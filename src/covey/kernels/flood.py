@@ -11,7 +11,7 @@ def join_in_order(edges: Ints, totals: Floats, parents: Ints, joins: Ints, sides
 
     `totals` (rows, m) is summed over each set, and `parents` starts as 0, 1, 2... and ends as
     each row's root. For each join, `joins` gets its edge and `sides` (rows, 2, m) the totals of
-    the two sets just before it.
+    the two sets just before it. Unlike in `forest.join`, the edge's second end gives the root.
     """
     count = 0
     for edge in range(len(edges)):

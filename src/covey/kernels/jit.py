@@ -57,7 +57,8 @@ class _KernelCache(caching.FunctionCache):
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It fills the caller's arrays and allocates none."""
     dispatcher = njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # Nowhere is writable: work uncached.
+    # Work uncached if nowhere is writable, or if a later Numba lays its cache out differently.
+    with suppress(RuntimeError, AttributeError, TypeError):
         dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)
 

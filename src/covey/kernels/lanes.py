@@ -19,11 +19,11 @@ _INDEX = ir.IntType(32)
 
 
 class Lanes(types.Type):
-    """One vector register of numbers of one type."""
+    """Numbers of one type: `count` of them, or as many as fill a vector register."""
 
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, count: int | None = None) -> None:
         self.dtype = dtype
-        self.count = BITS // dtype.bitwidth
+        self.count = count or BITS // dtype.bitwidth
         super().__init__(f"Lanes({dtype}x{self.count})")
 
 
@@ -57,14 +57,14 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: An
     return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
 
 
-def _llvm(name: str, lanes: Lanes) -> Callable[..., Any]:
-    def build(builder: Any, *values: Any) -> Any:
-        signature = ir.FunctionType(values[0].type, [value.type for value in values])
-        symbol = f"llvm.{name}.v{lanes.count}f{lanes.dtype.bitwidth}"
-        function = cgutils.get_or_insert_function(builder.module, signature, symbol)
-        return builder.call(function, values)
+def call_llvm(builder: Any, name: str, returns: Any, values: Any) -> Any:
+    signature = ir.FunctionType(returns, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
-    return _emit(build)
+
+def _llvm(name: str, lanes: Lanes) -> Callable[..., Any]:
+    symbol = f"llvm.{name}.v{lanes.count}f{lanes.dtype.bitwidth}"
+    return _emit(lambda builder, *values: call_llvm(builder, symbol, values[0].type, values))
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
@@ -111,17 +111,21 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     return types.none(array, types.intp, Lanes(array.dtype)), emit
 
 
-@intrinsic
-def splat(_: Any, scalar: Any) -> Any:
-    """One float in every lane."""
-    lanes = Lanes(scalar)
+def splat_into(lanes: Lanes) -> Any:
+    """The signature and code of an intrinsic that repeats one number."""
 
     def build(builder: Any, value: Any) -> Any:
         empty = ir.Constant(ir.VectorType(value.type, lanes.count), ir.Undefined)
         first = builder.insert_element(empty, value, _INDEX(0))
         return _shuffle(builder, first, [0] * lanes.count)
 
-    return lanes(scalar), _emit(build)
+    return lanes(lanes.dtype), _emit(build)
+
+
+@intrinsic
+def splat(_: Any, scalar: Any) -> Any:
+    """One float in every lane."""
+    return splat_into(Lanes(scalar))
 
 
 @intrinsic

@@ -15,7 +15,7 @@ from contextvars import ContextVar
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 _limit: int | None = None
 _current_core = ctypes.PyDLL(None).sched_getcpu if sys.platform == "linux" else None
@@ -126,7 +126,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_workers.forget)  # A child inherits no threads.
 
 
-def for_each(task: Callable[[int], Result], count: int) -> list[Result]:
+def for_each(task: Callable[[int], T], count: int) -> list[T]:
     """`[task(0), ..., task(count - 1)]`, on all threads. A task may itself call this.
 
     Ctrl-C takes effect between tasks, and whenever a task calls this.
@@ -147,6 +147,6 @@ def for_each(task: Callable[[int], Result], count: int) -> list[Result]:
     return job.take_results()
 
 
-def for_ranges(task: Callable[[int, int], Result], size: int, step: int) -> list[Result]:
+def for_ranges(task: Callable[[int, int], T], size: int, step: int) -> list[T]:
     """`task(start, stop)` for each run of `step` items among `size`, on all threads."""
     return for_each(lambda i: task(i * step, min(size, (i + 1) * step)), -(-size // step))

@@ -6,30 +6,12 @@ in `lanes` applies, and a comparison gives one bit for each point of the leaf.
 
 from typing import Any
 
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic
 
-from covey.kernels.lanes import Lanes
+from covey.kernels.lanes import Lanes, splat_into
 
 LEAF = 64
-
-
-class WideLanes(Lanes):
-    """`LEAF` floats."""
-
-    def __init__(self, dtype: Any) -> None:
-        super().__init__(dtype)
-        self.count = LEAF
-        self.name = f"WideLanes({dtype})"
-
-
-@register_model(WideLanes)
-class _WideModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: WideLanes) -> None:
-        element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, LEAF))
 
 
 @intrinsic
@@ -41,19 +23,13 @@ def load_wide(_: Any, array: Any, run: Any) -> Any:
         runs = builder.bitcast(data, context.get_value_type(signature.return_type).as_pointer())
         return builder.load(builder.gep(runs, [values[1]]), align=1)
 
-    return WideLanes(array.dtype)(array, types.intp), emit
+    return Lanes(array.dtype, LEAF)(array, types.intp), emit
 
 
 @intrinsic
 def splat_wide(_: Any, scalar: Any) -> Any:
     """One float in every lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        empty = context.get_value_type(signature.return_type)(ir.Undefined)
-        first = builder.insert_element(empty, values[0], cgutils.int32_t(0))
-        return builder.shuffle_vector(first, empty, ir.VectorType(cgutils.int32_t, LEAF)(None))
-
-    return WideLanes(scalar)(scalar), emit
+    return splat_into(Lanes(scalar, LEAF))
 
 
 @intrinsic

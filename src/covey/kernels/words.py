@@ -12,15 +12,10 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from covey.kernels.host import LANES32, PAIR_PRODUCT
-from covey.kernels.lanes import Lanes
+from covey.kernels.lanes import Lanes, call_llvm
 
 _FLOATS = Lanes(types.float32)
 _WIDE = ir.IntType(64)
-
-
-def _call(builder: Any, name: str, returns: Any, values: list[Any]) -> Any:
-    signature = ir.FunctionType(returns, [value.type for value in values])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
 
 def _vector(builder: Any, scalars: list[Any]) -> Any:
@@ -48,9 +43,11 @@ def add_product(_: Any, total: Any, a: Any, b: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
         so_far, *factors = values
         if total == _FLOATS:
-            return _call(builder, f"llvm.fmuladd.v{LANES32}f32", so_far.type, [*factors, so_far])
+            return call_llvm(
+                builder, f"llvm.fmuladd.v{LANES32}f32", so_far.type, [*factors, so_far]
+            )
         halves = [builder.bitcast(x, ir.VectorType(ir.IntType(16), 2 * LANES32)) for x in factors]
-        return builder.add(so_far, _call(builder, PAIR_PRODUCT, so_far.type, halves))
+        return builder.add(so_far, call_llvm(builder, PAIR_PRODUCT, so_far.type, halves))
 
     return total(total, total, total), emit
 
@@ -184,6 +181,8 @@ def prefetch(_: Any, array: Any, byte: Any) -> Any:
         data = context.make_array(array)(context, builder, values[0]).data
         address = builder.gep(builder.bitcast(data, cgutils.voidptr_t), [values[1]])
         read_data_into_every_cache = [ir.IntType(32)(choice) for choice in (0, 3, 1)]
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, *read_data_into_every_cache])
+        call_llvm(
+            builder, "llvm.prefetch.p0", ir.VoidType(), [address, *read_data_into_every_cache]
+        )
 
     return types.none(array, types.intp), emit

@@ -48,7 +48,7 @@ class TableRows:
         if typed.dtype.is_numeric() and headers.names_identifier(typed.name):
             return self.table.text(typed.name)
         timed = typed.dtype == pl.Date and written.cast(pl.String).str.contains(":").any()
-        return written if timed else typed
+        return written if timed or written.dtype.is_decimal() else typed
 
 
 @dataclass(frozen=True)

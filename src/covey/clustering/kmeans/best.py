@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 
 from covey.arrays import Floats
+from covey.clustering.kmeans.attempts import attempts, new_seeder, race
 from covey.clustering.kmeans.lloyd import OVERSHOOT, Pace, iterate
-from covey.clustering.kmeans.plan import Plan, attempts, new_seeder, race
+from covey.clustering.kmeans.plan import Plan
 from covey.clustering.kmeans.rows import LocalRows, Rows, Run
 from covey.clustering.kmeans.search import MOST_TRIES, SAME, Optimum, rough_pace, search
 from covey.clustering.kmeans.summary import sample, summarise, summary_size

@@ -1,12 +1,20 @@
 """Rows in a NumPy array, in memory or mapped from a file. They are read where they lie."""
 
 import math
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
+from covey.arrays import Floats, Ints, is_mapped
+from covey.clustering.kmeans.blocks import (
+    BLOCK_WORK,
+    CALL_WORK,
+    LONE_BLOCK_WORK,
+    block_size,
+    part_size,
+    work_per_row,
+)
 from covey.clustering.kmeans.rows import UNWEIGHTED, LocalRows, LocalRun, NotFiniteError
 from covey.clustering.kmeans.screens import new_panels, scratch_for
 from covey.kernels.assignment import Sweep, sweep
@@ -17,11 +25,6 @@ from covey.kernels.rows import fill_errors, round_rows, survey
 from covey.kernels.screen import PANEL, View, fill_panels
 from covey.kernels.seeding import Trials, try_candidates
 
-# Work is counted in rough processor cycles.
-_BLOCK_WORK = 1_000_000  # Less than this is better iterated inside one kernel call
-_LONE_BLOCK_WORK = 150_000  # For a single pass, this much repays a thread's wake-up
-_CALL_WORK = 100_000_000  # More than this in one kernel call would delay Ctrl-C
-_MOST_BLOCKS = 64
 _MANY_CENTRES = 48  # From here on, a few fast centres are worth checking apart
 
 _NO_ERRORS = np.empty(0)
@@ -40,25 +43,6 @@ def frame_of(sample: Any) -> tuple[Floats, float]:
     return origin, math.ldexp(1.0, -max(-1000, math.frexp(spread)[1]))
 
 
-def part_size(X: Any) -> int:
-    """How many of an array's rows one thread takes at a time."""
-    return max(256, min(2**15, 2**20 // X.shape[1]))
-
-
-def _work_per_row(columns: int, k: int) -> float:
-    return 16 + k / 4 + columns * (1 + k / 16)
-
-
-@lru_cache
-def _block_size(count: int, columns: int, k: int, least_work: int) -> int:
-    """Rows per block. It depends on the shape alone, never on the number of threads."""
-    work = count * _work_per_row(columns, k)
-    blocks = min(_MOST_BLOCKS, max(work // _BLOCK_WORK, min(4, work // least_work)))
-    blocks = max(blocks, work // _CALL_WORK)
-    blocks = min(blocks, count // (8 * k))  # Each block keeps k sums of its own.
-    return math.ceil(count / (blocks if blocks > 2 else 1) / RUN) * RUN
-
-
 class DenseRows(LocalRows):
     """A C-ordered array of float32 or float64."""
 
@@ -69,7 +53,7 @@ class DenseRows(LocalRows):
         self.X.flags.writeable = False  # One compiled kernel then serves read-only input too.
         self.weights, self.count, self.single = weights, len(X), X.dtype == np.float32
         self.origin, self.unit = frame or frame_of(self.X[:: 1 + len(X) // 32])
-        self.least_work = _LONE_BLOCK_WORK
+        self.least_work = LONE_BLOCK_WORK
         self.view = View(self.X, weights, self.X, self.origin, self.unit, self.unit, 0.0)
 
     def like(self, X: Any, weights: Floats) -> "DenseRows":
@@ -89,10 +73,10 @@ class DenseRows(LocalRows):
         return DenseRun(self, centres)
 
     def work(self, k: int) -> float:
-        return self.count * _work_per_row(self.X.shape[1], k)
+        return self.count * work_per_row(self.X.shape[1], k)
 
     def block_size(self, k: int) -> int:
-        return _block_size(self.count, self.X.shape[1], k, self.least_work)
+        return block_size(self.count, self.X.shape[1], k, self.least_work)
 
     def try_candidates(self, candidates: Floats, trials: Trials, kept: int) -> None:
         view, panels = self.view, new_panels(self.view, len(candidates))
@@ -106,8 +90,8 @@ class DenseRows(LocalRows):
 
     def expect_many_passes(self, k: int) -> None:
         """Keep a copy rounded to int16, where the screen then does twice the work per cycle."""
-        columns, self.least_work = self.X.shape[1], _BLOCK_WORK
-        wide = columns >= 16 and k >= 16 and self.work(k) > 4 * _BLOCK_WORK
+        columns, self.least_work = self.X.shape[1], BLOCK_WORK
+        wide = columns >= 16 and k >= 16 and self.work(k) > 4 * BLOCK_WORK
         if not (wide and PAIR_PRODUCT) or self.view.rounding or is_mapped(self.X):
             return
         _, squares, longest = self.moments
@@ -119,11 +103,6 @@ class DenseRows(LocalRows):
         view = self.view._replace(source=packed.view(np.int32), scale=scale)
         moved = for_ranges(partial(round_rows, view, packed), self.count, self.part_size())
         self.view = view._replace(rounding=max(moved))
-
-
-def is_mapped(X: Any) -> bool:
-    """Whether the array is a view of a file, which may be far larger than memory."""
-    return isinstance(X, np.memmap) or (isinstance(X, np.ndarray) and is_mapped(X.base))
 
 
 class DenseRun(LocalRun):
@@ -183,7 +162,7 @@ class DenseRun(LocalRun):
     def advance(self, iterations: int, tolerance: float, stride: float) -> tuple[int, float]:
         if len(self.clusters.changes) > 1:
             return super().advance(iterations, tolerance, stride)
-        at_once = 1 + int(_CALL_WORK / self.rows.work(len(self.centres)))
+        at_once = 1 + int(CALL_WORK / self.rows.work(len(self.centres)))
         return self._sweep(True, (min(iterations, at_once), tolerance, stride))
 
     def label(self) -> None:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Floats
+from covey.clustering.kmeans.attempts import attempts, new_seeder, race
 from covey.clustering.kmeans.best import search_for_best
 from covey.clustering.kmeans.dense import DenseRows
 from covey.clustering.kmeans.lloyd import Pace, iterate
-from covey.clustering.kmeans.plan import Plan, attempts, new_seeder, race
+from covey.clustering.kmeans.plan import Plan
 from covey.clustering.kmeans.rows import UNWEIGHTED, Rows, Run
 from covey.clustering.kmeans.summary import sample
 from covey.clustering.numbering import order_by_size
@@ -25,14 +26,10 @@ class KMeansFit:
     iterations: int
 
 
-def fit_kmeans(
-    X: Floats, k: int, *, seed: int = 0, weights: Floats | None = None, restarts: int | None = None
-) -> KMeansFit:
-    """Cluster at least `k` finite rows. `restarts` asks for plain Lloyd runs, not the search."""
+def fit_kmeans(X: Floats, k: int, *, seed: int = 0, weights: Floats | None = None) -> KMeansFit:
+    """The default fit of at least `k` finite rows."""
     checked = UNWEIGHTED if weights is None else np.array(weights, np.float64)
-    return fit_rows(
-        DenseRows(np.ascontiguousarray(X, np.float64), checked), Plan(k, restarts), seed
-    )
+    return fit_rows(DenseRows(np.ascontiguousarray(X, np.float64), checked), Plan(k), seed)
 
 
 def fit_rows(rows: Rows, plan: Plan, seed: int) -> KMeansFit:
@@ -49,7 +46,7 @@ def fit_rows(rows: Rows, plan: Plan, seed: int) -> KMeansFit:
         iterate(run, Pace(1, pace.tolerance))
         run.assign()
         inertia = run.inertia()
-    inertia = inertia / rows.unit / rows.unit
+    inertia = rows.unscaled(inertia)
     return KMeansFit(run.centres, run.labels, run.totals(MASS), inertia, done)
 
 

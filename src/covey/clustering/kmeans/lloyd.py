@@ -64,7 +64,7 @@ def _farthest(
 ) -> tuple[Floats, Ints, Floats, Floats]:
     run = part.start(centres)
     run.label()
-    weights = part.weigh(np.ones(part.count))
+    weights = part.all_weights()
     errors = run.errors() * (weights > 0)
     far = np.argpartition(-errors, min(count, part.count) - 1)[:count]
     points, own = part.take(far), centres[run.labels[far]]

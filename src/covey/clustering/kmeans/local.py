@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from covey.arrays import Floats
+from covey.arrays import Floats, float_type
 from covey.clustering.kmeans.dense import DenseRows, frame_of
 from covey.clustering.kmeans.rows import UNWEIGHTED, LocalRows
 from covey.clustering.kmeans.sparse import SparseRows
@@ -20,9 +20,9 @@ def needs_converting(X: Any) -> bool:
     return not (X.dtype in (np.float32, np.float64) and X.flags.c_contiguous)
 
 
-def as_floats(X: Any) -> Floats:
+def as_rows(X: Any) -> Floats:
     """The array in C order, and as float64 unless it is float32. Copies only if needed."""
-    dtype = np.float32 if X.dtype == np.float32 else np.float64
+    dtype = float_type(X)
     if not needs_converting(X):
         return np.require(X, dtype, ("C", "A"))
     copy = np.empty(X.shape, dtype)
@@ -35,6 +35,6 @@ def local_rows(X: Any, weights: Floats = UNWEIGHTED, near: Floats | None = None)
     """Rows for the drivers. `near` gives centres that they will be measured against."""
     if not isinstance(X, np.ndarray):
         return SparseRows(X, weights)
-    X = as_floats(X)
+    X = as_rows(X)
     frame = None if near is None else frame_of(np.concatenate([near[:8], X[:1]]))
     return DenseRows(X, weights, frame)

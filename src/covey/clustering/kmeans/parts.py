@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Floats, Ints
-from covey.clustering.kmeans.dense import DenseRows, frame_of, part_size
-from covey.clustering.kmeans.local import as_floats
-from covey.clustering.kmeans.rows import LocalRows, Result, Rows, Run
+from covey.clustering.kmeans.blocks import part_size
+from covey.clustering.kmeans.dense import DenseRows, frame_of
+from covey.clustering.kmeans.local import as_rows
+from covey.clustering.kmeans.rows import LocalRows, Rows, Run, T
 from covey.kernels.pool import for_ranges
 
 
@@ -49,9 +50,9 @@ class ConvertedRows(Rows):
     def take(self, indices: Ints) -> Floats:
         return self.X[indices].astype(np.float64, order="C")
 
-    def map(self, task: Callable[[LocalRows, int], Result]) -> list[Result]:
-        def on_part(start: int, stop: int) -> Result:
-            X, weights = as_floats(self.X[start:stop]), self.weights[start:stop]
+    def map(self, task: Callable[[LocalRows, int], T]) -> list[T]:
+        def on_part(start: int, stop: int) -> T:
+            X, weights = as_rows(self.X[start:stop]), self.weights[start:stop]
             return task(DenseRows(X, weights, (self.origin, self.unit)), start)
 
         return for_ranges(on_part, self.count, part_size(self.X))

@@ -13,7 +13,7 @@ from covey.kernels.centres import EXTRAS, Clusters, move_centres
 from covey.kernels.pool import for_ranges
 from covey.kernels.seeding import Trials
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 UNWEIGHTED = np.empty(0)
 
@@ -38,7 +38,7 @@ class Rows(ABC):
         """Some rows, dense and float64."""
 
     @abstractmethod
-    def map(self, task: Callable[["LocalRows", int], Result]) -> list[Result]:
+    def map(self, task: Callable[["LocalRows", int], T]) -> list[T]:
         """`task(part, its first row's number)` for each part, in order."""
 
     @abstractmethod
@@ -59,6 +59,10 @@ class Rows(ABC):
         if not math.isfinite(sum(squares)):
             raise NotFiniteError
         return np.sum(sums, axis=0), sum(squares), max(longest)
+
+    def unscaled(self, squares: Any) -> Any:
+        """Squared distances in the data's own units. The square of `unit` might overflow."""
+        return squares / self.unit / self.unit
 
     def tolerance(self, relative: float) -> float:
         """A tolerance on the centres' squared shift, given relative to the mean column variance."""
@@ -94,7 +98,7 @@ class LocalRows(Rows):
     def part_size(self) -> int:
         """How many rows one thread takes at a time."""
 
-    def map(self, task: Callable[["LocalRows", int], Result]) -> list[Result]:
+    def map(self, task: Callable[["LocalRows", int], T]) -> list[T]:
         if self.count <= self.part_size():
             return [task(self, 0)]
         return for_ranges(
@@ -104,6 +108,9 @@ class LocalRows(Rows):
             self.count,
             self.part_size(),
         )
+
+    def all_weights(self) -> Floats:
+        return self.weights.copy() if len(self.weights) else np.ones(self.count)
 
     def weigh(self, values: Floats) -> Floats:
         """A value per row, times the row's weight."""

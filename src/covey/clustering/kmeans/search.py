@@ -37,13 +37,13 @@ class Optimum:
 
     def tighten(self, pace: Pace, rows: LocalRows) -> Pace:
         """Where groups lie far apart, a tolerance set by the variance stops Lloyd at once."""
-        mass = rows.weights.sum() if len(rows.weights) else rows.count
+        mass = rows.all_weights().sum()
         within = self.inertia / mass / len(rows.origin)
         return replace(pace, tolerance=min(pace.tolerance, 5e-3 * within))
 
     def by_size(self, rows: LocalRows) -> tuple[Floats, Floats]:
         """The centres and their weights on the searched rows, the largest first."""
-        sizes: Any = np.bincount(self.labels, rows.weigh(np.ones(rows.count)), len(self.centres))
+        sizes: Any = np.bincount(self.labels, rows.all_weights(), len(self.centres))
         order = order_by_size(sizes, self.centres)
         return self.centres[order], sizes[order]
 

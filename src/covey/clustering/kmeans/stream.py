@@ -50,7 +50,7 @@ class Stream:
         stream = cls.after(fit, batch.count, seed)
         stream.next_search = 3 * batch.count
         few = sample(batch, summary_size(len(fit.centres)), stream.rng)
-        stream.kept = [(few.X.copy(), few.weigh(np.ones(few.count)))]
+        stream.kept = [(few.X.copy(), few.all_weights())]
         return stream
 
     def __getstate__(self) -> dict[str, Any]:
@@ -73,7 +73,7 @@ class Stream:
         """Learn from one more batch. Returns its labels and inertia under the new centres."""
         run = batch.start(self.centres)
         run.assign()
-        errors = run.errors() / batch.unit / batch.unit
+        errors = batch.unscaled(run.errors())
         self.seen += batch.count
         self._keep(batch, errors, summary_size(plan.k))
         self._pull(run)
@@ -86,11 +86,11 @@ class Stream:
         if len(self.kept) > _MOST_PIECES:
             self._pooled(batch, plan.k)
         run.assign()
-        return run.labels, run.inertia() / batch.unit / batch.unit
+        return run.labels, batch.unscaled(run.inertia())
 
     def _surprised(self, batch: LocalRows, errors: Floats) -> bool:
         """A few rows may be far by chance, so a hundred usual rows are counted with them."""
-        mass = batch.weights.sum() if len(batch.weights) else batch.count
+        mass = batch.all_weights().sum()
         usual = self.error * (mass + 100 * self.masses.sum() / self.seen)
         return bool(batch.weigh(errors).sum() > _SURPRISE * usual)
 
@@ -123,7 +123,7 @@ class Stream:
         starts = chain([self.centres], plan.starts(seeder))
         best = search(seeder, starts, rough_pace(pooled, plan.iterations))[0]
         _, now = labels_and_inertia(pooled.X, self.centres, pooled.weights)
-        found = best.inertia / pooled.unit / pooled.unit
+        found = pooled.unscaled(best.inertia)
         # A fit flatters itself on its own sample, by about this much.
         flattery = 2.5 * plan.k / pooled.count if pooled.count < self.seen else 0
         if found < now * (1 - min(flattery, 0.05)):

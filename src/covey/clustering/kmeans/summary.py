@@ -40,7 +40,7 @@ def _sample_part(
 ) -> tuple[Any, Floats]:
     run = part.start(landmarks)
     run.label()
-    weights = part.weigh(np.ones(part.count))
+    weights = part.all_weights()
     errors = part.weigh(run.errors())
     masses = np.bincount(run.labels, weights)
     if not masses.any():
@@ -80,7 +80,7 @@ def _typical_error(rows: LocalRows, k: int, rng: np.random.Generator) -> float:
     """About how far, along one column, a row lies from the nearest of `k` good centres."""
     run = rows.start(Seeder(rows, k, rng).seed(k))
     run.label()
-    return math.sqrt(run.inertia() / rows.weigh(np.ones(rows.count)).sum() / len(rows.origin))
+    return math.sqrt(run.inertia() / rows.all_weights().sum() / len(rows.origin))
 
 
 def _grid(rows: DenseRows, k: int, rng: np.random.Generator) -> LocalRows:

@@ -44,7 +44,7 @@ def _swap(rows: LocalRows, centres: Floats, chances: Floats, patience: int) -> F
     columns = np.zeros((len(rows.origin), padded))
     columns[:, : rows.count] = ((rows.X - rows.origin) * rows.unit).T
     weights, labels, errors, running = np.zeros((4, padded))
-    weights[: rows.count] = rows.weights if len(rows.weights) else 1
+    weights[: rows.count] = rows.all_weights()
     best = (centres - rows.origin) * rows.unit
     now = Partition(columns, weights, labels, errors, np.zeros(LANES64), best.copy(), np.zeros(k))
     swap_centres(now, best, running, chances, patience)

@@ -130,7 +130,9 @@ def _has_outcomes(columns: Candidates, name: str) -> bool:
         return False
     levels = columns.levels(name)
     sold = any(re.search(_SOLD, level.lower()) for level in levels)
-    return sold and len(levels) < _MOST_LEVELS and Status.CANCELLED in map(_meaning, levels)
+    # Its first cancellation may lie beyond the sample.
+    telling = Status.CANCELLED in map(_meaning, levels) or all(map(_reads_as_status, levels))
+    return sold and telling and len(levels) < _MOST_LEVELS
 
 
 def _is_invoiced(columns: Candidates, name: str) -> bool:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from covey.features.values import ANSWERS
-from covey.features.wording import figure, joined, percent
+from covey.features.wording import figure, figure_among, joined, percent
 from covey.segmentation.findings import LevelShare, NumberProfile, Profile
 from covey.segmentation.naming.distinct import Caption, namesakes, told_apart
 from covey.segmentation.phrases import Phrases, shortened
@@ -40,7 +41,8 @@ def name_table_segments(
 
     def remark(profile: Profile, j: int) -> str:
         number = profile.numbers[j]
-        return f"{phrases.short_label(number.column)} near {figure(number.median)}"
+        median = figure_among(number.median, overall.numbers[j].spread)
+        return f"{phrases.short_label(number.column)} near {median}"
 
     names = told_apart(names, profiles, remark)
     return list(map(Caption, names, map(_description, profiles, traits)))
@@ -86,13 +88,13 @@ def _number_trait(
     own: NumberProfile, overall: NumberProfile, strength: float, phrases: Phrases
 ) -> Iterator[_Trait]:
     """High or low must hold for the typical member, and not only for the mean."""
-    label = phrases.label(own.column)
+    label, shown = phrases.label(own.column), partial(figure_among, spread=overall.spread)
     if own.median == overall.median:  # A heap, such as zeros, is low if the other values are above.
         side = overall.median - overall.mean
-        clause = f"{label} averages {figure(own.mean)} ({figure(overall.mean)} overall)"
+        clause = f"{label} averages {shown(own.mean)} ({shown(overall.mean)} overall)"
     else:
         side = own.median - overall.median
-        clause = f"{label} is {figure(own.median)} ({figure(overall.median)} overall)"
+        clause = f"{label} is {shown(own.median)} ({shown(overall.median)} overall)"
     if side * own.contrast > 0:
         word = f"{'high' if side > 0 else 'low'} {phrases.short_label(own.column)}"
         yield _Trait(strength, word, clause)
