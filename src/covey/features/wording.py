@@ -23,7 +23,7 @@ def figure_among(value: float, spread: float) -> str:
 
 def percent(share: float) -> str:
     """Never rounds some to none, or most to all."""
-    if 0 < share < 0.005:
+    if 0 < share <= 0.005:
         return "under 1%"
     return "over 99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
