@@ -60,7 +60,7 @@ def clusters(source: Any, labels: Any = None, *, ax: Axes | None = None) -> Axes
         X, labels = _labelled(source, labels)
         names = getattr(source, "columns", [f"column {i + 1}" for i in range(X.shape[1])])
         maps.draw_labelled(ax := _axes(ax), X, labelled_groups(labels), list(map(str, names)))
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, markerscale=2)
     return ax
 
 

@@ -177,3 +177,19 @@ def test_stability_short_of_the_mark_never_reads_as_the_mark():
 def test_the_profile_has_each_level_of_a_small_category(awkward):
     columns = profile_grid(Selection(awkward[1].segmentation)).columns
     assert sum(column.startswith("kind: ") for column in columns) == 3
+
+
+def test_the_repeat_command_does_not_tell_where_home_is(blobs, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    blobs("xy").write_csv(tmp_path / "my list.csv")
+    page = html.unescape(render_page(covey.segment(tmp_path / "my list.csv", k=3).segmentation))
+    assert "covey segment ~/'my list.csv' --k 3" in page
+
+
+def test_a_shade_never_belies_the_means_beside_it(log):
+    result = covey.segment(log, k=12)
+    for row in profile_grid(Selection(result.segmentation)).rows[:-1]:
+        numbers = row.segment.profile.numbers, result.segmentation.overall.numbers
+        for cell, own, overall in zip(row.cells, *numbers, strict=True):
+            red, _, blue = bytes.fromhex(cell.fill[1:])
+            assert (blue - red) * (own.mean - overall.mean) >= 0  # Purple is blue, and sand is red.

@@ -33,7 +33,7 @@ def print_run(run: Segmentation, folder: Path) -> None:
     screen.print()
     screen.print(text.printable(f"Report: {folder / 'report.html'}"), style="bold", soft_wrap=True)
     names = sorted({"".join(name.partition("/")[:2]) for name in own_files(folder) - {MANIFEST}})
-    screen.print(text.printable(f"Files in {folder}: {', '.join(names)}"), soft_wrap=True)
+    screen.print(text.printable(f"Files in {folder}: {', '.join(names)}"))
 
 
 def _segment_table(shown: Selection, most_features: int) -> Table:

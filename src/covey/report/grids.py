@@ -67,9 +67,11 @@ def _number_columns(shown: Selection) -> Iterator[tuple[str, Reading]]:
     for index in sorted(np.argsort(-shown.separation, kind="stable")[:_MOST_NUMBERS]):
 
         def read(profile: Profile, index: int = index) -> Cell:
-            own, spread = profile.numbers[index], shown.run.overall.numbers[index].spread
-            median = "" if features[index].flag else f"median {number(own.median, spread)}"
-            return Cell(number(own.mean, spread), median, shade(own.contrast))
+            own, overall = profile.numbers[index], shown.run.overall.numbers[index]
+            median = "" if features[index].flag else f"median {number(own.median, overall.spread)}"
+            # The contrast is of tamed values, and must not belie the plain means that are printed.
+            agrees = own.contrast * (own.mean - overall.mean) > 0
+            return Cell(number(own.mean, overall.spread), median, shade(own.contrast * agrees))
 
         yield feature_label(shown.run.model, features[index].column), read
 

@@ -13,20 +13,25 @@ def repeat_command(request: Request) -> str:
     """Quoted for a POSIX shell. FILE stands for input that came from memory or a pipe."""
     words = ["covey", request.command]
     if request.run:
-        words.append(_argument(request.run))
+        words.append(_word(request.run))
     if request.command != "demo":
-        words += [_argument(path) for path in request.paths[:_MOST_PATHS]] or ["FILE"]
+        words += [_word(path) for path in request.paths[:_MOST_PATHS]] or ["FILE"]
         words += ["..."] * (len(request.paths) > _MOST_PATHS)
     for keyword, value in request.options.items():
         words += _option(keyword, value)
-    return shlex.join(words)
+    return " ".join(words)
 
 
-def _argument(path: Path) -> str:
-    """Relative where it can be: a report is passed around, and need not tell where home is."""
-    if path.is_relative_to(Path.cwd()):
-        path = path.relative_to(Path.cwd())
-    return f".{os.sep}{path}" if str(path).startswith("-") else str(path)
+def _word(value: object) -> str:
+    """A report is passed around, so a path does not tell where home is."""
+    if not isinstance(value, Path):
+        return shlex.quote(str(value))
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (`Path.home` raises where there is none)
+    if value.is_relative_to(Path.cwd()):
+        value = value.relative_to(Path.cwd())
+    elif home.name and value.is_relative_to(home):
+        return f"~/{shlex.quote(str(value.relative_to(home)))}"
+    return shlex.quote(f"./{value}" if str(value).startswith("-") else str(value))
 
 
 def _option(keyword: str, value: object) -> list[str]:
@@ -35,4 +40,4 @@ def _option(keyword: str, value: object) -> list[str]:
         return [f"--{flag}" if value else f"--no-{flag}"]
     if isinstance(value, list | tuple):
         value = ("-" if keyword == "k_range" else ",").join(map(str, value))
-    return [f"--{flag}", _argument(value) if isinstance(value, Path) else str(value)]
+    return [f"--{flag}", _word(value)]

@@ -97,14 +97,19 @@ class Selection:
 
     @cached_property
     def groups(self) -> list[Group]:
-        """The filled segments, by their places in `rows`, and last any noise."""
-        positions = self.run.positions[self.rows]
-        groups = [
-            Group(s.number, title(s), segment_colour(s.colour), np.flatnonzero(positions == i))
-            for i, s in self.filled.items()
+        """The filled segments, by their places in `rows`."""
+        return [
+            Group(s.number, title(s), segment_colour(s.colour), self._places(position))
+            for position, s in self.filled.items()
         ]
-        noise = np.flatnonzero(positions < 0)
-        return groups + [Group(-1, "Noise", NEUTRAL, noise)] * bool(len(noise))
+
+    @cached_property
+    def groups_and_noise(self) -> list[Group]:
+        noise = Group(-1, "Noise", NEUTRAL, self._places(-1))
+        return [*self.groups, noise] if self.run.noise else self.groups
+
+    def _places(self, position: int) -> Ints:
+        return np.flatnonzero(self.run.positions[self.rows] == position)
 
     def values(self, feature: NumberFeature) -> Floats:
         """A feature at `rows`, in the user's units. NaN where it is missing."""

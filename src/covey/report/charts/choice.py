@@ -49,10 +49,10 @@ def _curve(ax: Axes, values: dict[int, float], marks: dict[int | None, str]) -> 
 def draw_silhouettes(
     ax: Axes, groups: Sequence[Group], fit: Floats, means: Sequence[float | None]
 ) -> None:
-    """One band per mean, its group's members sorted from the best fit down."""
+    """One band per group, its members sorted from the best fit down."""
     frame(ax, "Silhouette of each member", grid="x")
     depth, lowest = np.linspace(0, 1, _OUTLINE_POINTS), 0.0
-    for row, (group, mean) in enumerate(zip(groups, means, strict=False)):
+    for row, (group, mean) in enumerate(zip(groups, means, strict=True)):
         outline = np.quantile(np.nan_to_num(fit[group.members]), 1 - depth)
         ax.fill_betweenx(row + 0.44 + depth / 2, outline, color=group.colour, lw=0)
         beside = ax.get_yaxis_transform()

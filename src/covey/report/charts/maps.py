@@ -43,7 +43,7 @@ def draw_map(ax: Axes, shown: Selection) -> None:
         values = np.nan_to_num(shown.values(feature), nan=feature.fill)
         columns.append(np.clip(values, feature.low, feature.high))
         unit_axis(ax, name, feature, columns[-1])
-    _scatter(ax, shown.groups, _with_height(ax, np.column_stack(columns)), _shapes(shown))
+    _scatter(ax, shown.groups_and_noise, _with_height(ax, np.column_stack(columns)), _shapes(shown))
 
 
 def draw_projection(ax: Axes, shown: Selection) -> None:
@@ -54,7 +54,7 @@ def draw_projection(ax: Axes, shown: Selection) -> None:
     points = _project(ax, shown.run.prepared[shown.rows], names)
     if not shown.measures(1):  # With categories alone, rows would hide behind their equals.
         points += np.random.default_rng(0).normal(0, 0.06 * points.std(), points.shape)
-    _scatter(ax, shown.groups, points, _shapes(shown))
+    _scatter(ax, shown.groups_and_noise, points, _shapes(shown))
 
 
 def draw_labelled(ax: Axes, X: Floats, groups: Sequence[Group], names: Sequence[str]) -> None:

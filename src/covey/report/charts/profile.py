@@ -32,7 +32,7 @@ def draw_distribution(ax: Axes, shown: Selection, feature: NumberFeature) -> Non
     """For each segment the median, the middle half as a bar, and 5% to 95% as a line."""
     frame(ax, grid="x")
     values, spans, colours = shown.values(feature), [], []
-    for row, (group, segment) in enumerate(zip(shown.groups, shown.filled.values(), strict=False)):
+    for row, (group, segment) in enumerate(zip(shown.groups, shown.filled.values(), strict=True)):
         write(ax, 0, row + 0.25, group.title, transform=ax.get_yaxis_transform())
         own, number = values[group.members], shown.figures(segment.profile, feature)
         if not np.isnan(own).all():
