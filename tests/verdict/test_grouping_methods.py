@@ -14,7 +14,7 @@ from covey.errors import CoveyError, OptionError
 from covey.evaluation.agreement import adjusted_rand_index, cross_table
 from covey.evaluation.grouping import Evidence, GroupingOptions, find_groups, fit_rule
 from covey.evaluation.options import METHODS
-from covey.evaluation.stability import bootstrap_stability
+from covey.evaluation.stability import Bootstrap
 
 MOONS, MOON_LABELS = make_moons(300, noise=0.05, random_state=42)
 BLOBS, BLOB_LABELS = make_blobs([150, 100, 50], centers=[(0, 0), (9, 0), (0, 9)], random_state=0)
@@ -78,6 +78,17 @@ def test_a_bounded_set_of_points_labels_many_rows():
     rule = condense(X, labels, seed=0)
     assert len(rule.points) <= MOST_POINTS
     assert np.array_equal(rule.assign(X), labels)
+
+
+@pytest.mark.parametrize("method", ["auto", "density", "dbscan", "hierarchical"])
+def test_a_rule_holds_few_real_rows(method):
+    points = group(MOONS, method=method).rule.points
+    assert (points[:, None] == MOONS).all(axis=2).sum() <= 0.1 * len(MOONS)
+
+
+def test_a_rule_of_points_labels_new_rows():
+    X, labels = make_moons(2000, noise=0.05, random_state=1)
+    assert np.array_equal(condense(MOONS, MOON_LABELS, seed=0).assign(X), labels)
 
 
 @pytest.mark.parametrize("method", ["auto", "mixture", "hierarchical", "density"])
@@ -176,7 +187,7 @@ def test_stability_is_the_mean_best_overlap():
     def halve_the_second(points, _times, _seed):
         return np.digitize(points[:, 0], [2000, 3000])
 
-    stability = bootstrap_stability(X, labels, halve_the_second, draws=4000, seed=0)
+    stability = Bootstrap(X, labels, halve_the_second, draws=4000, seed=0).stability()
     assert stability == pytest.approx([1, 0.5], abs=0.02)
 
 

@@ -205,3 +205,19 @@ def test_real_customers_get_stable_segments(data, name):
     assert 3 <= summary["k"] <= 7
     assert min(segment["stability"] for segment in summary["segments"]) >= 0.75
     assert min(segment["size"] for segment in summary["segments"]) >= summary["rows"] / 100
+
+
+@pytest.mark.parametrize(
+    ("centres", "sizes", "seed"),
+    [
+        (6.37 * np.eye(50)[:7], 43, 0),
+        (6.37 * np.eye(50)[:7], 43, 3),
+        (6.37 * np.eye(30)[:3], [500, 60, 20], 0),
+        (np.array([[0, 0], [5, 0], [10, 0]]), 200, 1),
+    ],
+    ids=["none invented", "none merged", "unequal sizes", "close together"],
+)
+def test_idle_columns_do_not_change_the_number_of_groups(centres, sizes, seed):
+    rows = np.repeat(centres, sizes, axis=0)
+    result = covey.segment(rows + np.random.default_rng(seed).normal(size=rows.shape))
+    assert (result.verdict, result.k) == ("natural", len(centres))

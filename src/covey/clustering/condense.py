@@ -1,43 +1,66 @@
-"""Keep a bounded set of labelled rows that gives the other rows their labels again."""
+"""A small set of labelled points that gives the rows their labels again.
+
+The set is saved and passed around, so it holds averages, and a real row only where they fail.
+"""
 
 import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.clustering.neighbours import nearest_neighbours
-from covey.clustering.rules import NOISE, PointRule
+from covey.clustering.rules import NOISE, PointRule, group_means
 
 MOST_POINTS = 10_000
-_FIRST_POINTS = 2_000
-_ROUNDS = 12
+_MOST_AVERAGES = 1_000
+_FEWEST_AVERAGED, _USUALLY_AVERAGED = 3, 6
+_ROUNDS = 50
+_SLACK = 1.5  # The points are sparser than the rows, so they must reach further than a row did.
 
 
-def condense(X: Floats, labels: Ints, seed: int, reach: float | None = None) -> PointRule:
-    """Hart's method, in batches: start with a sample, and add rows that it labels wrongly.
+def condense(X: Floats, labels: Ints, seed: int, radius: float | None = None) -> PointRule:
+    """Hart's method: start from averages, and add rows that the points so far label wrongly.
 
-    Groups are numbered without gaps. `reach` grows, if it must, to cover every row in a group.
+    Groups are numbered without gaps. With a `radius`, rows far from every point are noise.
     """
     rng = np.random.default_rng(seed)
-    one_of_each = np.unique(labels, return_index=True)[1]
-    kept = np.union1d(one_of_each, _some(np.arange(len(X)), _FIRST_POINTS, rng))
-    for rounds_left in reversed(range(_ROUNDS)):
-        distances, rows = nearest_neighbours(X[kept], 1, queries=X)
-        gaps, nearest = distances[:, 0], rows[:, 0]
-        # A row that equals a stored one cannot be helped by storing it too.
-        wrong = (labels[kept[nearest]] != labels) & (gaps > 0)
-        if reach is not None:
-            wrong |= (gaps > reach) & (labels != NOISE)
-        room = min(MOST_POINTS - len(kept), _FIRST_POINTS)
-        if not (wrong.any() and room > 0 and rounds_left):
+    points, marks = _averages(X[labels != NOISE], labels[labels != NOISE], rng)
+    gaps, nearest = _closest(points, X)
+    cover = radius or np.inf
+    for _ in range(_ROUNDS):
+        misled = marks[nearest] != labels
+        wrong = np.where(
+            labels == NOISE, misled & (gaps <= _SLACK * cover), misled | (gaps > cover)
+        )
+        # A row that equals a stored point cannot be helped by storing it too.
+        rows = rng.permutation(np.flatnonzero(wrong & (gaps > 0)))
+        # One row for each point at fault, since it may well put the others right.
+        rows = rows[np.unique(nearest[rows], return_index=True)[1]][: MOST_POINTS - len(points)]
+        if not len(rows):
             break
-        kept = np.union1d(kept, _some(np.flatnonzero(wrong), room, rng))
-    if reach is not None:
-        reach = float(gaps[labels != NOISE].max(initial=reach))
-    points, firsts = np.unique(X[kept], axis=0, return_index=True)
-    return PointRule(points, _without_gaps(labels[kept[firsts]]), reach)
+        new_gaps, new_nearest = _closest(X[rows], X)
+        nearest = np.where(new_gaps < gaps, len(points) + new_nearest, nearest)
+        gaps = np.minimum(gaps, new_gaps)
+        points, marks = np.vstack([points, X[rows]]), np.append(marks, labels[rows])
+    reach = radius and float(gaps[labels != NOISE].max(initial=_SLACK * radius))
+    used = np.unique(nearest)
+    return PointRule(points[used], _without_gaps(marks[used]), reach)
 
 
-def _some(rows: Ints, most: int, rng: np.random.Generator) -> Ints:
-    return rng.choice(rows, min(len(rows), most), replace=False)
+def _averages(X: Floats, labels: Ints, rng: np.random.Generator) -> tuple[Floats, Ints]:
+    """The means of small patches of rows, each within one group, and their labels."""
+    patch = max(_USUALLY_AVERAGED, len(X) // _MOST_AVERAGES)
+    means = [_patch_means(X[labels == group], patch, rng) for group in range(labels.max() + 1)]
+    return np.vstack(means), np.repeat(np.arange(len(means)), [len(part) for part in means])
+
+
+def _patch_means(X: Floats, patch: int, rng: np.random.Generator) -> Floats:
+    seeds = rng.choice(len(X), max(len(X) // patch, 1), replace=False)
+    _, patches, sizes = np.unique(_closest(X[seeds], X)[1], return_inverse=True, return_counts=True)
+    return group_means(X, patches)[sizes >= min(_FEWEST_AVERAGED, len(X))]
+
+
+def _closest(points: Floats, X: Floats) -> tuple[Floats, Ints]:
+    distances, indices = nearest_neighbours(points, 1, queries=X)
+    return distances[:, 0], indices[:, 0]
 
 
 def _without_gaps(labels: Ints) -> Ints:

@@ -13,6 +13,7 @@ import numpy as np
 from covey.arrays import Floats, Ints
 from covey.clustering.neighbours import nearest_neighbours
 from covey.kernels.flood import join_in_order
+from covey.kernels.pool import for_each
 
 SCALES = (5, 10, 20, 40)  # Few neighbours see narrow gaps; many see shallow valleys.
 DEGREE = 13  # The edges from each row. With fewer, chance alone breaks a long, thin group.
@@ -105,9 +106,9 @@ class Peaks:
 
 def find_peaks(graph: Graph, smallest: int) -> list[Peaks]:
     """The peaks at each scale that the number of rows allows."""
-    scales = [scale for scale in SCALES if 4 * scale <= len(graph.points)]
-    least = [min(SCALES[0], len(graph.points) - 1)]
-    return [_peaks_at(graph, scale, smallest) for scale in scales or least]
+    rows = len(graph.points)
+    scales = [scale for scale in SCALES if 4 * scale <= rows] or [min(SCALES[0], rows - 1)]
+    return for_each(lambda i: _peaks_at(graph, scales[i], smallest), len(scales))
 
 
 def count_groups(peaks: list[Peaks]) -> int:

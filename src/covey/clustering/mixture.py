@@ -6,7 +6,7 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.clustering.kmeans import fit_kmeans
-from covey.clustering.rules import ComponentRule
+from covey.clustering.rules import ComponentRule, group_means
 
 _PRIOR_ROWS = 10
 
@@ -26,7 +26,7 @@ def gaussians_of(X: Floats, labels: Ints) -> ComponentRule:
     pooled = squares.sum(axis=0) / len(X) + _variance_floor(X)
     spreads = np.sqrt((squares + _PRIOR_ROWS * pooled) / (sizes + _PRIOR_ROWS))
     return _rule(
-        np.array([rows.mean(axis=0) for rows in groups]),
+        group_means(X, labels),
         np.array([np.diag(1 / spread) for spread in spreads]),
         sizes[:, 0] / len(X),
     )

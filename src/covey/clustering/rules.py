@@ -18,6 +18,11 @@ def renumber(labels: Ints, order: Ints) -> Ints:
     return np.append(np.argsort(order), NOISE).astype(np.int32)[labels]
 
 
+def group_means(X: Floats, labels: Ints) -> Floats:
+    """The mean row of each group, where groups are numbered without gaps or noise."""
+    return np.column_stack([np.bincount(labels, x) for x in X.T]) / np.bincount(labels)[:, None]
+
+
 @dataclass(frozen=True)
 class CentreRule:
     """A row joins the nearest centre."""

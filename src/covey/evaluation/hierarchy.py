@@ -1,7 +1,5 @@
 """Segments by hierarchical clustering."""
 
-from functools import partial
-
 import numpy as np
 
 from covey.arrays import Floats, Ints
@@ -11,7 +9,7 @@ from covey.decisions import Decision
 from covey.evaluation.findings import Dendrogram
 from covey.evaluation.partition import Partition, Task, made
 from covey.evaluation.silhouette import estimate_score
-from covey.evaluation.stability import bootstrap_stability
+from covey.evaluation.stability import Bootstrap
 from covey.progress import announce
 
 _DRAWS = 2_000
@@ -37,7 +35,7 @@ def by_hierarchy(task: Task) -> Partition:
         return _cut(linkage(drawn, method, scipy_ties=False), min(k, len(drawn)), share)[0]
 
     labels = rule.assign(task.X)
-    stability = partial(bootstrap_stability, task.X, labels, refit, max(_DRAWS, 50 * k), seed)
+    stability = Bootstrap(task.X, labels, refit, max(_DRAWS, 50 * k), seed).stability
     tree = Dendrogram(matrix, rows, height)
     return Partition("hierarchical", rule, labels, stability, decisions, dendrogram=tree)
 

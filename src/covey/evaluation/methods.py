@@ -1,7 +1,7 @@
 """Segments by the methods other than k-means, and the choice between k-means and density."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from covey.errors import OptionError
 from covey.evaluation.evidence import Evidence
 from covey.evaluation.partition import Partition, Task, made
 from covey.evaluation.slices import by_kmeans
-from covey.evaluation.stability import bootstrap_stability, kmeans_refit
+from covey.evaluation.stability import Bootstrap, kmeans_refit
 from covey.evaluation.structure import FEWEST_ROWS, Structure, find_structure
 from covey.progress import announce
 
@@ -50,7 +50,7 @@ def _by_gaussians(task: Task, structure: Structure) -> Partition | None:
     labels = rule.assign(task.X)
     if not (np.bincount(labels, minlength=structure.count).all() and structure.keeps_whole(labels)):
         return None
-    return Partition("mixture", rule, labels, partial(_stability, task, structure, labels))
+    return Partition("mixture", rule, labels, _stability(task, structure, labels))
 
 
 def by_density(task: Task) -> Partition:
@@ -80,10 +80,10 @@ def _by_points(task: Task, structure: Structure, groups: Ints) -> Partition:
     """Carry the groups of the sampled rows over to all rows."""
     rule = condense(task.X[structure.rows], groups, task.options.seed)
     labels = rule.assign(task.X)
-    return Partition("density", rule, labels, partial(_stability, task, structure, labels))
+    return Partition("density", rule, labels, _stability(task, structure, labels))
 
 
-def _stability(task: Task, structure: Structure, labels: Ints) -> Floats:
+def _stability(task: Task, structure: Structure, labels: Ints) -> Callable[[], Floats]:
     """Find as many groups again, in the way and among the points that first showed them."""
     k, points = int(labels.max()) + 1, structure.graph.points
 
@@ -93,9 +93,9 @@ def _stability(task: Task, structure: Structure, labels: Ints) -> Floats:
         return cleanest_groups(graph, find_peaks(graph, structure.smallest // 2), k)
 
     refit = kmeans_refit(k) if structure.compact and k == structure.count else by_peaks
-    return bootstrap_stability(
+    return Bootstrap(
         points, labels[structure.rows], refit, len(points), task.options.seed
-    )
+    ).stability
 
 
 def by_mixture(task: Task) -> Partition:
@@ -112,7 +112,7 @@ def by_mixture(task: Task) -> Partition:
         return fit_mixture(repeated, min(k, len(drawn)), seed).rule.assign(drawn)
 
     draws = max(_MIXTURE_DRAWS, 50 * k)
-    stability = partial(bootstrap_stability, task.X, labels, refit, draws, seed)
+    stability = Bootstrap(task.X, labels, refit, draws, seed).stability
     return Partition("mixture", rule.renumbered(used), labels, stability, decisions)
 
 

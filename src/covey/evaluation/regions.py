@@ -1,7 +1,5 @@
 """Segments by DBSCAN, and the radius to suggest for it."""
 
-from functools import partial
-
 import numpy as np
 
 from covey.arrays import Floats, Ints
@@ -14,7 +12,7 @@ from covey.errors import OptionError
 from covey.evaluation.agreement import adjusted_rand_index
 from covey.evaluation.findings import KDistances
 from covey.evaluation.partition import Partition, Task
-from covey.evaluation.stability import bootstrap_stability
+from covey.evaluation.stability import Bootstrap
 
 _MIN_SAMPLES = 5
 _CURVE_ROWS = 2_000
@@ -35,14 +33,14 @@ def by_dbscan(task: Task) -> Partition:
             f"With --eps {eps:g}, no dense region has {max(task.smallest, min_samples):,} rows. "
             f"Raise it to about {_knee(curve):.2g} or more, or lower --min-samples."
         )
-    rule = condense(X, large, options.seed, reach=eps)
+    rule = condense(X, large, options.seed, radius=eps)
     labels = rule.assign(X)
 
     def refit(drawn: Floats, times: Floats, _seed: int) -> Ints:
         return dbscan(drawn, eps, min_samples, weights=times).labels
 
     # The radius suits this many rows only, so every refit draws as many.
-    stability = partial(bootstrap_stability, X, labels, refit, len(X), options.seed)
+    stability = Bootstrap(X, labels, refit, len(X), options.seed).stability
     decisions += _departures(found, large, labels)
     distances = KDistances(curve, eps, min_samples)
     return Partition("dbscan", rule, labels, stability, decisions, k_distances=distances)

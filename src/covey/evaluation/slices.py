@@ -12,7 +12,7 @@ from covey.evaluation.agreement import count_pairs
 from covey.evaluation.choice import Candidate, choose_k, try_k
 from covey.evaluation.findings import STABLE, FixedKCost
 from covey.evaluation.partition import Partition, Sweep, Task, made
-from covey.evaluation.stability import REFITS, bootstrap_stability, kmeans_refit
+from covey.evaluation.stability import Bootstrap, kmeans_refit
 from covey.evaluation.verdict import ENOUGH_ROWS
 from covey.progress import announce
 
@@ -27,21 +27,24 @@ class _Trials:
     task: Task
     candidates: dict[int, Candidate]
     measured: dict[int, Floats] = field(default_factory=dict)
+    bootstraps: dict[int, Bootstrap] = field(default_factory=dict)
 
     def stability(self, k: int) -> Floats:
         if k not in self.measured:
-            self.measured[k] = self._bootstrap(k, REFITS)
+            self.measured[k] = self._bootstrap(k).stability()
         return self.measured[k]
 
     def weakest(self, k: int) -> float:
         """The lowest stability, or a rough figure where a few refits show it to be hopeless."""
-        rough = self._bootstrap(k, _FIRST_REFITS).min()
+        rough = self._bootstrap(k).stability(_FIRST_REFITS).min()
         return float(rough if rough < _HOPELESS else self.stability(k).min())
 
-    def _bootstrap(self, k: int, refits: int) -> Floats:
-        announce(f"Testing whether {k} segments are repeatable")
-        X, draws, seed = self.task.X, max(_DRAWS, 50 * k), self.task.options.seed
-        return bootstrap_stability(X, self.labels(k), kmeans_refit(k), draws, seed, refits)
+    def _bootstrap(self, k: int) -> Bootstrap:
+        if k not in self.bootstraps:
+            announce(f"Testing whether {k} segments are repeatable")
+            X, draws, seed = self.task.X, max(_DRAWS, 50 * k), self.task.options.seed
+            self.bootstraps[k] = Bootstrap(X, self.labels(k), kmeans_refit(k), draws, seed)
+        return self.bootstraps[k]
 
     def labels(self, k: int) -> Ints:
         return self.candidates[k].fit.labels

@@ -1,6 +1,7 @@
 """Would another sample give the same segments? Hennig's bootstrap of the Jaccard overlap."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,22 +25,31 @@ def kmeans_refit(k: int) -> Refit:
     return refit
 
 
-def bootstrap_stability(
-    X: Floats, labels: Ints, refit: Refit, draws: int, seed: int, refits: int = REFITS
-) -> Floats:
-    """Each segment's mean best overlap with a group of a refit on at most `draws` drawn rows."""
-    k = int(labels.max()) + 1
+@dataclass(frozen=True)
+class Bootstrap:
+    """Refits on at most `draws` drawn rows. Each is made once, when it is first needed."""
 
-    def overlaps(index: int) -> Floats:
-        rng = np.random.default_rng([seed, refits, index])
-        drawn = rng.integers(len(X), size=min(draws, len(X)))
+    X: Floats
+    labels: Ints
+    refit: Refit
+    draws: int
+    seed: int
+    _scores: list[Floats] = field(default_factory=list, init=False)
+
+    def stability(self, refits: int = REFITS) -> Floats:
+        """Each segment's mean best overlap with a group of a refit."""
+        done = len(self._scores)
+        self._scores.extend(for_each(lambda i: self._overlaps(done + i), max(refits - done, 0)))
+        scores = np.array(self._scores)
+        # A draw without any row of a segment says nothing about it.
+        return np.nansum(scores, axis=0) / np.maximum(np.isfinite(scores).sum(axis=0), 1)
+
+    def _overlaps(self, index: int) -> Floats:
+        rng = np.random.default_rng([self.seed, REFITS, index])
+        drawn = rng.integers(len(self.X), size=min(self.draws, len(self.X)))
         rows, times = np.unique(drawn, return_counts=True)
-        found = refit(X[rows], times.astype(np.float64), int(rng.integers(2**32)))
-        return _best_overlaps(labels[rows], found, k)
-
-    scores = np.array(for_each(overlaps, refits))
-    # A draw without any row of a segment says nothing about it.
-    return np.nansum(scores, axis=0) / np.maximum(np.isfinite(scores).sum(axis=0), 1)
+        found = self.refit(self.X[rows], times.astype(np.float64), int(rng.integers(2**32)))
+        return _best_overlaps(self.labels[rows], found, int(self.labels.max()) + 1)
 
 
 def _best_overlaps(labels: Ints, found: Ints, k: int) -> Floats:

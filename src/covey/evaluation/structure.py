@@ -12,12 +12,12 @@ from covey.arrays import Flags, Floats, Ints
 from covey.clustering.density import DEGREE, Graph, cleanest_groups, count_groups, find_peaks
 from covey.clustering.nearest import nearest_centres
 from covey.clustering.neighbours import nearest_neighbours
-from covey.clustering.rules import NOISE
+from covey.clustering.rules import NOISE, group_means
 from covey.evaluation.agreement import count_pairs
 from covey.evaluation.choice import Candidate, try_k
 from covey.evaluation.evidence import Evidence, Sample, draw_sample, main_directions
 from covey.evaluation.options import MOST_SEGMENTS, GroupingOptions
-from covey.evaluation.valleys import Lines, gapped_columns
+from covey.evaluation.valleys import Lines, explained_columns, gapped_columns
 
 FEWEST_ROWS = 20  # Below this no valley could be told from chance.
 _SIGNIFICANT = 2.0  # Standard errors, along a line
@@ -67,14 +67,27 @@ def find_structure(evidence: Evidence, options: GroupingOptions) -> Structure | 
     if rows < len(evidence.values):  # Leave room for a small group's bad luck in the draw.
         smallest -= int(2.5 * np.sqrt(smallest))
     whole = _survey(sample, smallest, options)
-    # Standardising shrinks just the columns that have groups, so idle ones can hide them.
-    gapped = gapped_columns(sample.points)
-    if gapped.any() and not gapped.all():
-        part = _survey(replace(sample, points=sample.points[:, gapped]), smallest, options)
-        finer = part.count > whole.count and _refines(whole.graph, part.labels, whole.labels)
-        if part.compact and finer:
-            return part
-    return whole
+    return _without_idle_columns(sample, whole, options) or whole
+
+
+def _without_idle_columns(
+    sample: Sample, whole: Structure, options: GroupingOptions
+) -> Structure | None:
+    """The groups of the telling columns, if they improve on those of all columns.
+
+    Standardising shrinks just the columns that have groups, so idle ones can hide or fake some.
+    """
+    explained = explained_columns(sample.points, whole.labels)
+    drowned = whole.compact and 0 < explained.mean() <= 0.5
+    telling = gapped_columns(sample.points) | (explained & drowned)
+    if telling.all() or not telling.any():
+        return None
+    part = _survey(replace(sample, points=sample.points[:, telling]), whole.smallest, options)
+    finer = part.count > whole.count and _refines(whole.graph, part.labels, whole.labels)
+    if not (finer or (drowned and _straddles(whole.labels, part.labels))):
+        return None
+    # These columns were picked for their gaps, so the graph's word alone is not enough.
+    return part if part.compact or _parted(part.graph, part.labels, together=False) else None
 
 
 def _survey(sample: Sample, smallest: int, options: GroupingOptions) -> Structure:
@@ -96,7 +109,7 @@ def _much_cleaner(graph: Graph, labels: Ints, cells: Ints) -> bool:
 def _solid(graph: Graph, labels: Ints) -> Flags:
     """Whether each group's centre lies among its rows. A line from a hollow tells nothing."""
     groups = [labels == group for group in range(labels.max() + 1)]
-    centres = np.array([graph.points[rows].mean(axis=0) for rows in groups])
+    centres = group_means(graph.points, labels)
     radii = np.exp([np.median(graph.log_distances[rows, DEGREE - 1]) for rows in groups])
     return nearest_neighbours(graph.points, DEGREE, queries=centres)[0][:, -1] <= 1.5 * radii
 
@@ -136,7 +149,9 @@ def _parted(graph: Graph, labels: Ints, together: bool) -> bool:
     scores = (lines.score(*link) for link in lines.links(graph.contacts(labels)))
     if together:
         ordered = np.sort(list(scores))
-        deep = ordered[len(ordered) // 10] > 0 and np.median(ordered) >= _SIGNIFICANT
+        # A border that clearly has no valley splits one group, however deep the others are.
+        dips = ordered[0] > -_SIGNIFICANT and ordered[len(ordered) // 10] > 0
+        deep = dips and np.median(ordered) >= _SIGNIFICANT
     else:
         deep = all(score >= _SIGNIFICANT for score in scores)
     return bool(deep and _solid(graph, labels).all())
@@ -152,6 +167,12 @@ def _refines(graph: Graph, labels: Ints, groups: Ints) -> bool:
     """Whether the borders of `groups` are among those of `labels`."""
     merged = _majority(labels, groups)[labels]
     return _as_clean(graph, merged, groups)
+
+
+def _straddles(labels: Ints, groups: Ints) -> bool:
+    """Whether some label has a good share of its rows outside its main group."""
+    inside = _majority(labels, groups)[labels] == groups
+    return bool(np.any(np.bincount(labels, inside) < 0.75 * np.bincount(labels)))
 
 
 def _majority(parts: Ints, wholes: Ints) -> Ints:

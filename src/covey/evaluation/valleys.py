@@ -11,9 +11,11 @@ import numpy as np
 
 from covey.arrays import Flags, Floats, Ints
 from covey.clustering.density import spanning_edges
+from covey.clustering.rules import group_means
 
 _SHALLOWEST = 0.75  # A valley has at most this share of the rows of its lower peak.
 _BINS = (6, 12, 24, 48, 96)
+_EXPLAINED = 0.08  # Of a column's variance, beyond chance
 _GAP_SCORE = 3.5  # Higher than for a line, because every bin of every column is tried
 
 
@@ -30,7 +32,7 @@ class Lines:
     @classmethod
     def of(cls, points: Floats, labels: Ints) -> Self:
         sizes = np.bincount(labels)
-        centres = np.column_stack([np.bincount(labels, column) / sizes for column in points.T])
+        centres = group_means(points, labels)
         spread = (points - centres[labels]).std(axis=0)
         spread = np.maximum(spread, 1e-6 * points.std(axis=0) + 1e-300)
         points, centres = points / spread, centres / spread
@@ -74,6 +76,14 @@ class Lines:
 def _squared_distances(these: Floats, those: Floats) -> Floats:
     lengths = [np.einsum("ij,ij->i", rows, rows) for rows in (these, those)]
     return lengths[0][:, None] - 2 * these @ those.T + lengths[1]
+
+
+def explained_columns(points: Floats, labels: Ints) -> Flags:
+    """The columns that owe a share of their variance to the groups."""
+    sizes = np.bincount(labels)
+    between = (group_means(points, labels) - points.mean(axis=0)) ** 2
+    chance = 3 * (len(sizes) - 1) / len(points)  # Thrice what random groups would explain
+    return sizes @ between / len(points) > (_EXPLAINED + chance) * points.var(axis=0)
 
 
 def gapped_columns(points: Floats) -> Flags:
