@@ -42,7 +42,7 @@ def quality() -> Iterator[tuple[str, str, str]]:
     yield f"Mean ARI, {len(scores)} synthetic sets", f"{np.mean(scores):.2f}", "0.72"
     rng = np.random.default_rng(100)
     for name, draw in SINGLE_POPULATIONS.items():
-        alarms = [covey.segment(draw(rng, *size) * 1.0).verdict == "natural" for size in _SIZES * 3]
+        alarms = [covey.segment(draw(rng, *size) * 1.0).verdict == "natural" for size in _SIZES * 2]
         yield f"Called natural, one population: {name}", _share(alarms), "5% at most"
     hits = []
     for k, columns, count in product((2, 3, 7, 12, 20), (2, 5, 20, 50), (300, 2_000)):

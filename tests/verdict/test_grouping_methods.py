@@ -205,3 +205,7 @@ def test_ari_does_not_overflow():
 def test_the_cross_table_takes_text():
     table = cross_table([1, 0, 1, 1], ["b", "a", "a", "b"])
     assert (table.columns.tolist(), table.counts.tolist()) == (["a", "b"], [[1, 0], [1, 2]])
+
+
+def test_a_mixture_of_few_rows_does_not_give_each_a_gaussian():
+    assert group(np.random.default_rng(0).normal(size=(8, 2)), method="mixture").k == 2

@@ -7,6 +7,7 @@ from sklearn.datasets import load_wine, make_blobs, make_moons
 import covey
 from benchmarks.populations import SINGLE_POPULATIONS, awkward_shapes, round_groups
 from covey.evaluation.agreement import adjusted_rand_index
+from covey.evaluation.findings import FixedKCost
 from covey.evaluation.grouping import Evidence, GroupingOptions, find_groups
 from covey.evaluation.structure import find_structure
 from covey.progress import listening
@@ -221,3 +222,18 @@ def test_idle_columns_do_not_change_the_number_of_groups(centres, sizes, seed):
     rows = np.repeat(centres, sizes, axis=0)
     result = covey.segment(rows + np.random.default_rng(seed).normal(size=rows.shape))
     assert (result.verdict, result.k) == ("natural", len(centres))
+
+
+def test_a_cost_too_small_to_show_is_not_given_as_a_difference():
+    cost = FixedKCost(3, 2, (0.341, 0.344), (0.5, 0.9), splits=((0, 2),), merged=())
+    assert cost.sentence == (
+        "The data prefers 2 segments. With 3, the silhouette is 0.34 either way, and the lowest "
+        "stability 0.50 instead of 0.90. With 2, segments 0 and 2 would be one."
+    )
+
+
+def test_yes_no_columns_are_not_called_a_continuum():
+    X = np.repeat([[0.0, 1.0], [1.0, 0.0]], 50, axis=0)
+    verdict = find_groups(X, GroupingOptions(), Evidence(X[:, :0])).verdict
+    assert verdict.kind == "constructed"
+    assert "continuum" not in verdict.sentence

@@ -47,16 +47,14 @@ class FixedKCost:
     @property
     def sentence(self) -> str:
         """The cost in words, under the segments' present numbers."""
-        changes = [f"segments {_listed(parts)} are one group, split" for parts in self.splits]
-        changes += [f"segment {segment} joins several groups" for segment in self.merged]
-        return (
-            f"The data prefers {self.preferred_k} segments. With {self.k}, the silhouette is "
-            "{:.2f} instead of {:.2f}, and the lowest stability {:.2f} instead of {:.2f}".format(
-                *self.silhouettes, *self.stabilities
-            )
-            + "".join(f"; {change}" for change in changes)
-            + "."
+        cost = (
+            f"With {self.k}, the silhouette is {_compared(*self.silhouettes)}, "
+            f"and the lowest stability {_compared(*self.stabilities)}"
         )
+        changes = [f"segments {_listed(parts)} would be one" for parts in self.splits]
+        changes += [f"segment {segment} would be several" for segment in self.merged]
+        other = f" With {self.preferred_k}, {'; '.join(changes)}." if changes else ""
+        return f"The data prefers {self.preferred_k} segments. {cost}.{other}"
 
     def renumbered(self, order: Ints) -> Self:
         def renamed(segments: tuple[int, ...]) -> tuple[int, ...]:
@@ -64,6 +62,11 @@ class FixedKCost:
 
         splits = tuple(sorted(map(renamed, self.splits)))
         return replace(self, splits=splits, merged=renamed(self.merged))
+
+
+def _compared(fixed: float, preferred: float) -> str:
+    ours, theirs = f"{fixed:.2f}", f"{preferred:.2f}"
+    return f"{ours} either way" if ours == theirs else f"{ours} instead of {theirs}"
 
 
 def _listed(numbers: tuple[int, ...]) -> str:

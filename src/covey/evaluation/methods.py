@@ -121,6 +121,8 @@ def _components(task: Task) -> tuple[int, list[Decision]]:
         return settled
     ks, decisions = task.ks()
     X = task.X[task.sample(2 * _MIXTURE_DRAWS)]
+    # A Gaussian with no more rows than columns is flat, and BIC would always want another.
+    ks = [k for k in ks if k * 2 * (X.shape[1] + 1) <= len(X)] or ks[:1]
     k = min(ks, key=lambda k: fit_mixture(X, k, task.options.seed).bic)
     reason = f"that has the lowest BIC of any number from {ks[0]} to {ks[-1]}"
     return k, [*decisions, Decision(made(k), reason, "--k")]

@@ -42,6 +42,8 @@ def _constructed(task: Task, k: int) -> str:
     if k == 1:
         found = f"{natural} natural groups" if natural else "no natural groups"
         return f"The data shows {found}, and this run makes a single segment of it."
+    if task.structure is None:
+        return f"The {k} segments are repeatable, but too few values are measured to show valleys."
     # A log's valleys are mostly the calendar's, such as a closed fortnight: evidence, not news.
     if natural and task.options.customers:
         return f"The {k} segments are repeatable slices of the customers, not natural groups."
