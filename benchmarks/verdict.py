@@ -15,7 +15,7 @@ from covey.evaluation.agreement import adjusted_rand_index
 from covey.evaluation.choice import choose_k
 from covey.evaluation.grouping import Evidence, GroupingOptions, find_groups
 
-_SIZES = [(300, 2), (300, 3), (300, 8), (300, 20), (1_000, 2), (1_000, 5), (5_000, 3)]
+_SIZES = [*product((300, 1_000), (2, 3, 5, 8)), (300, 20), (5_000, 3)]
 
 
 def rows() -> Iterator[Row]:
@@ -42,7 +42,7 @@ def quality() -> Iterator[tuple[str, str, str]]:
     yield f"Mean ARI, {len(scores)} synthetic sets", f"{np.mean(scores):.2f}", "0.72"
     rng = np.random.default_rng(100)
     for name, draw in SINGLE_POPULATIONS.items():
-        alarms = [covey.segment(draw(rng, *size) * 1.0).verdict == "natural" for size in _SIZES * 2]
+        alarms = [covey.segment(draw(rng, *size) * 1.0).verdict == "natural" for size in _SIZES]
         yield f"Called natural, one population: {name}", _share(alarms), "5% at most"
     hits = []
     for k, columns, count in product((2, 3, 7, 12, 20), (2, 5, 20, 50), (300, 2_000)):
