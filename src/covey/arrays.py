@@ -27,3 +27,14 @@ def float_type(X: Any) -> Any:
 def is_mapped(X: Any) -> bool:
     """Whether the array is a view of a file, which may be far larger than memory."""
     return isinstance(X, np.memmap) or (isinstance(X, np.ndarray) and is_mapped(X.base))
+
+
+def count_pairs(first: Ints, second: Ints, shape: tuple[int, int]) -> Ints:
+    """The cross-table of two groupings that are numbered from 0."""
+    cells = first.astype(np.int64) * shape[1] + second
+    return np.bincount(cells.ravel(), minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def draw_at_most(most: int, count: int, rng: np.random.Generator) -> Ints:
+    """Up to `most` different positions below `count`, in random order."""
+    return rng.choice(count, min(count, most), replace=False)

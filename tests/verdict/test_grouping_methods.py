@@ -11,7 +11,7 @@ from sklearn.mixture import GaussianMixture
 
 from covey.clustering.condense import MOST_POINTS, condense
 from covey.errors import CoveyError, OptionError
-from covey.evaluation.agreement import adjusted_rand_index, cross_table
+from covey.evaluation.agreement import adjusted_rand_index
 from covey.evaluation.grouping import Evidence, GroupingOptions, find_groups, fit_rule
 from covey.evaluation.options import METHODS
 from covey.evaluation.stability import Bootstrap
@@ -200,11 +200,6 @@ def test_ari_matches_scikit_learn(pairs):
 def test_ari_does_not_overflow():
     rows = np.arange(400_000)
     assert adjusted_rand_index(rows % 2, rows % 4) == pytest.approx(0.5, abs=1e-4)
-
-
-def test_the_cross_table_takes_text():
-    table = cross_table([1, 0, 1, 1], ["b", "a", "a", "b"])
-    assert (table.columns.tolist(), table.counts.tolist()) == (["a", "b"], [[1, 0], [1, 2]])
 
 
 def test_a_mixture_of_few_rows_does_not_give_each_a_gaussian():

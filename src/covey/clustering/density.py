@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
+from covey.arrays import Floats, Ints, count_pairs
 from covey.clustering.neighbours import nearest_neighbours
 from covey.kernels.flood import join_in_order
 from covey.kernels.pool import for_each
@@ -50,8 +50,7 @@ class Graph:
     def contacts(self, labels: Ints) -> Ints:
         """The edges to the closest neighbours that run within and between each two groups."""
         k = int(labels.max()) + 1
-        pairs = labels[:, None] * np.int64(k) + labels[self.closest]
-        counts = np.bincount(pairs.ravel(), minlength=k * k).reshape(k, k)
+        counts = count_pairs(labels[:, None], labels[self.closest], (k, k))
         return counts + counts.T
 
     def crossings(self, labels: Ints) -> int:

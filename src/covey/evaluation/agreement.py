@@ -1,35 +1,9 @@
 """How far two groupings of the same rows agree."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from covey.arrays import Ints
-
-
-@dataclass(frozen=True)
-class CrossTable:
-    """`counts[i, j]` rows have `rows[i]` in the first grouping and `columns[j]` in the second."""
-
-    rows: NDArray[Any]
-    columns: NDArray[Any]
-    counts: Ints
-
-
-def count_pairs(first: Ints, second: Ints, shape: tuple[int, int]) -> Ints:
-    """The cross-table of two groupings that are numbered from 0."""
-    cells = first.astype(np.int64) * shape[1] + second
-    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
-
-
-def cross_table(first: ArrayLike, second: ArrayLike) -> CrossTable:
-    """Count the rows under each pair of labels, which may be numbers or text."""
-    rows, row_codes = np.unique(first, return_inverse=True)
-    columns, column_codes = np.unique(second, return_inverse=True)
-    counts = count_pairs(row_codes, column_codes, (len(rows), len(columns)))
-    return CrossTable(rows, columns, counts)
 
 
 def adjusted_rand_index(first: ArrayLike, second: ArrayLike) -> float:

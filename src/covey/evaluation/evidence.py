@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from covey.arrays import Flags, Floats, Ints
+from covey.arrays import Flags, Floats, Ints, draw_at_most
 
 SAMPLE_ROWS = 10_000  # The smallest segment of a table still has 50 of these.
 _MOST_COLUMNS = 50
@@ -37,7 +37,7 @@ def draw_sample(evidence: Evidence, seed: int) -> Sample:
     """A bounded sample of complete rows, with the marks of rounding and counting smoothed away."""
     rng = np.random.default_rng(seed)
     total = len(evidence.values)
-    rows = rng.choice(total, min(total, SAMPLE_ROWS), replace=False)
+    rows = draw_at_most(SAMPLE_ROWS, total, rng)
     values = _useful_columns(evidence.values[rows].astype(np.float64))
     kept = np.flatnonzero(np.isfinite(values).all(axis=1))
     if not values.shape[1]:

@@ -61,6 +61,5 @@ def _cut(matrix: Floats, k: int, share: float) -> tuple[Ints, float]:
     forks = np.flatnonzero(sizes[matrix[:, :2].astype(int)].min(axis=1) > share * rows)
     pieces = rows - forks[1 - k] if 1 < k <= len(forks) + 1 else k
     labels = cut(matrix, pieces)
-    ranks = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
     heights = np.concatenate([[0], matrix[:, 2], matrix[-1:, 2]])
-    return np.where(ranks < k, ranks, -1), float(heights[rows - pieces :][:2].mean())
+    return np.where(labels < k, labels, -1), float(heights[rows - pieces :][:2].mean())

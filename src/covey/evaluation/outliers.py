@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covey.arrays import Flags, Floats
+from covey.arrays import Flags, Floats, draw_at_most
 from covey.clustering.neighbours import nearest_neighbours
 
 _SAMPLE_ROWS = 20_000
@@ -22,7 +22,7 @@ def far_rows(values: Floats, smallest: int, seed: int) -> Flags:
     far = (distances > 2 * radius) & (radius > 0)
     if np.count_nonzero(far) >= max(smallest, 2):
         outer = np.flatnonzero(distances > radius)  # No other row is near a far one.
-        witnesses = rng.choice(outer, min(len(outer), _WITNESSES), replace=False)
+        witnesses = outer[draw_at_most(_WITNESSES, len(outer), rng)]
         needed = -(-max(smallest, 2) * len(witnesses) // len(outer))
         if len(witnesses) < len(outer):  # A sample must not cost a small group its place.
             needed = max(needed - int(2.5 * np.sqrt(needed)), 1)
@@ -32,7 +32,7 @@ def far_rows(values: Floats, smallest: int, seed: int) -> Flags:
 
 
 def _from_middle(values: Floats, rng: np.random.Generator) -> Floats:
-    sample = values[rng.choice(len(values), min(len(values), _SAMPLE_ROWS), replace=False)]
+    sample = values[draw_at_most(_SAMPLE_ROWS, len(values), rng)]
     middle = np.ma.median(np.ma.masked_invalid(sample), axis=0).filled(0)
     blocks = (values[start : start + _BLOCK] - middle for start in range(0, len(values), _BLOCK))
     return np.sqrt(np.concatenate([np.nansum(block * block, axis=1) for block in blocks]))

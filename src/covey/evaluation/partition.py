@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
+from covey.arrays import Floats, Ints, draw_at_most
 from covey.clustering.rules import Rule
 from covey.decisions import Decision
 from covey.evaluation.choice import Candidate
@@ -58,7 +58,7 @@ class Task:
     def sample(self, most: int) -> Ints:
         """At most this many rows, drawn evenly and left in their order."""
         rng = np.random.default_rng(self.options.seed)
-        return np.sort(rng.choice(len(self.X), min(len(self.X), most), replace=False))
+        return np.sort(draw_at_most(most, len(self.X), rng))
 
 
 @dataclass(frozen=True)

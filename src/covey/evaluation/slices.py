@@ -4,11 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
+from covey.arrays import Floats, Ints, count_pairs
 from covey.clustering.kmeans import fit_kmeans
 from covey.clustering.rules import CentreRule
 from covey.decisions import Decision
-from covey.evaluation.agreement import count_pairs
 from covey.evaluation.choice import Candidate, choose_k, try_k
 from covey.evaluation.findings import STABLE, FixedKCost
 from covey.evaluation.partition import Partition, Sweep, Task, made

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from covey.arrays import Floats, Ints
+from covey.arrays import Floats, Ints, count_pairs
 from covey.clustering.kmeans import fit_kmeans
-from covey.evaluation.agreement import count_pairs
 from covey.kernels.pool import for_each
 
 REFITS = 20

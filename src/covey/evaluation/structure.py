@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from covey.arrays import Flags, Floats, Ints
+from covey.arrays import Flags, Floats, Ints, count_pairs
 from covey.clustering.density import DEGREE, Graph, cleanest_groups, count_groups, find_peaks
 from covey.clustering.nearest import nearest_centres
 from covey.clustering.neighbours import nearest_neighbours
 from covey.clustering.rules import NOISE, group_means
-from covey.evaluation.agreement import count_pairs
 from covey.evaluation.choice import Candidate, try_k
 from covey.evaluation.evidence import Evidence, Sample, draw_sample, main_directions
 from covey.evaluation.options import MOST_SEGMENTS, GroupingOptions

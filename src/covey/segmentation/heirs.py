@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from covey.arrays import Floats, Ints
+from covey.arrays import Floats, Ints, count_pairs
 from covey.decisions import Decision
 from covey.errors import OptionError
-from covey.evaluation.agreement import count_pairs
 from covey.features.preparation import Preparation
 from covey.features.wording import counted
 from covey.segmentation.measuring import READING

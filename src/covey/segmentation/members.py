@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from covey.arrays import Floats, Ints
+from covey.arrays import Floats, Ints, draw_at_most
 from covey.features.matrix import floats, prepare
 from covey.features.preparation import Preparation
 from covey.kernels.pool import for_each
@@ -85,6 +85,4 @@ def quantiles(ordered: Floats, *shares: float) -> list[float]:
 
 def some_of(rows: int, most: int) -> Ints:
     """Every position, or a fixed random choice of `most`."""
-    if rows <= most:
-        return np.arange(rows)
-    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+    return np.sort(draw_at_most(most, rows, np.random.default_rng(0)))
