@@ -7,12 +7,12 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from covey.cli.console import console
-from covey.features.wording import counted
 from covey.report import text
 from covey.report.destination import MANIFEST, own_files
 from covey.report.palette import segment_colour
 from covey.report.selection import Selection
 from covey.segmentation.result import Segmentation
+from covey.wording import counted
 
 _SHORT_NAMES = {"frequency": "orders", "monetary": "spend"}
 

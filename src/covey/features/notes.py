@@ -6,8 +6,8 @@ import polars as pl
 from covey.decisions import Decision
 from covey.features.matrix import floats
 from covey.features.preparation import Preparation
-from covey.features.wording import counted, figure, percent
 from covey.tables.names import listed
+from covey.wording import counted, figure, percent
 
 
 def preparation_notes(

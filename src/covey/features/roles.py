@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from covey.features import headers
-from covey.features.wording import counted
+from covey.wording import counted
 
 Kind = Literal["id", "row number", "number", "category", "date", "free text", "constant", "sparse"]
 

@@ -6,12 +6,12 @@ import jinja2
 from markupsafe import Markup
 
 from covey.evaluation.findings import STABLE
-from covey.features.wording import counted
 from covey.progress import announce
 from covey.report import figures, grids, palette, text
 from covey.report.repeat import repeat_command
 from covey.report.selection import Selection
 from covey.segmentation.result import Segmentation
+from covey.wording import counted
 
 _LONGEST_TEXT = 700
 

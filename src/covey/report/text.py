@@ -7,7 +7,7 @@ import re
 import unicodedata
 from typing import TYPE_CHECKING
 
-from covey.features.wording import counted, figure, percent
+from covey.wording import counted, figure, percent
 
 if TYPE_CHECKING:  # They load Numba, which `covey rfm` has no use for.
     from covey.segmentation.findings import Segment

@@ -13,7 +13,6 @@ from covey.evaluation.options import GroupingOptions
 from covey.features.fitting import fit_customers, gather_evidence
 from covey.features.logs import Customers
 from covey.features.matrix import floats, label_rows, prepare
-from covey.features.wording import counted, percent
 from covey.progress import announce
 from covey.segmentation.findings import Backtest, Forecast, Outcome
 from covey.segmentation.members import Members, present, quantiles, some_of
@@ -21,6 +20,7 @@ from covey.segmentation.model import Model, Settings
 from covey.segmentation.naming.customers import name_customer_segments
 from covey.segmentation.naming.rhythm import find_rhythm
 from covey.segmentation.profiles import profile_segments
+from covey.wording import counted, percent
 
 _GROUPS = 5  # As many as the baselines have. The run's own k has seen the held-out days.
 _FEWEST_CUSTOMERS = 100

@@ -7,10 +7,10 @@ from covey.arrays import Flags, Floats
 from covey.features.matrix import floats, level_positions
 from covey.features.preparation import CategoryFeature, Feature, Preparation
 from covey.features.taming import fences
-from covey.features.wording import joined
 from covey.segmentation.findings import Drift, Shift
 from covey.segmentation.members import Members, present
 from covey.segmentation.model import Model, Spread
+from covey.wording import joined
 
 _SHIFTED = 0.25  # The customary limit of the population stability index
 _FEWEST_ROWS = 30

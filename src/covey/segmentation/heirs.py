@@ -12,7 +12,6 @@ from covey.arrays import Floats, Ints, count_pairs
 from covey.decisions import Decision
 from covey.errors import OptionError
 from covey.features.preparation import Preparation
-from covey.features.wording import counted
 from covey.segmentation.measuring import READING
 from covey.segmentation.members import Members
 from covey.segmentation.model import Model, SavedSegment
@@ -21,6 +20,7 @@ from covey.segmentation.options import Options
 from covey.segmentation.placement import Portrait
 from covey.segmentation.reuse import apply_model, saved_roles
 from covey.tables.names import listed, match_name
+from covey.wording import counted
 
 _MATCH = 0.25  # The Jaccard overlap from which two segments are the same one
 _SHAPE = {"method", "linkage", "eps", "min_samples"}

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from covey.decisions import Decision
 from covey.errors import ColumnError, ModelError
-from covey.features.wording import counted
 from covey.segmentation.model import LogReading, Model
 from covey.segmentation.options import Options, flags
 from covey.tables.names import listed, match_name
+from covey.wording import counted
 
 _TOO_SHORT, _SHORT = 0.7, 0.95  # A log's length, as a share of the model's window
 _TOO_THIN = 0.4  # Its customers' history, as a share of the fitted customers'

@@ -13,7 +13,6 @@ from covey.errors import CoveyError
 from covey.features.matrix import prepare
 from covey.features.preparation import Preparation
 from covey.features.values import as_text, feature_values
-from covey.features.wording import counted, percent
 from covey.segmentation.assignments import returned_names
 from covey.segmentation.findings import Movers
 from covey.segmentation.phrases import Phrases
@@ -21,6 +20,7 @@ from covey.segmentation.placement import Placement
 from covey.segmentation.storage import model_path
 from covey.tables import open_table
 from covey.tables.names import find_name
+from covey.wording import counted, percent
 
 # The apostrophe that keeps a spreadsheet from running a cell as a formula
 _GUARD = r"^'('*(?:\s*[=+\-@]|[\t\r]))"

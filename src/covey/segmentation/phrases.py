@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from covey.features.preparation import CategoryFeature, NumberFeature, Preparation
-from covey.features.wording import counted, figure
+from covey.wording import counted, figure
 
 _CUSTOMER_LABELS = {"recency": "days since last order", "frequency": "orders", "monetary": "spend"}
 _LONGEST_LABEL = 34

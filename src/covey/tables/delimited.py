@@ -14,11 +14,12 @@ from covey.tables.aligned import find_splitter, with_tabs
 from covey.tables.blocks import TextBlock, TextFile
 from covey.tables.cells import says_total
 from covey.tables.layout import Layout, Row, find_layout
-from covey.tables.names import counted_rows, quoted
+from covey.tables.names import quoted
 from covey.tables.options import MAX_CELL_BYTES, MAX_COLUMNS, MAX_LINE_BYTES
 from covey.tables.parts import BLOCK_BYTES, Block, Part
 from covey.tables.separators import find_separator, records
 from covey.tables.totals import count_data_rows
+from covey.wording import counted
 
 _HEAD_BYTES = 256_000
 _HEAD_ROWS = 300
@@ -170,7 +171,7 @@ def _describe(name: str, layout: Layout, rows: list[Row], footer: list[str]) -> 
     for skipped, where in ((above, "above the table"), (below, "under the header")):
         if skipped:
             yield Decision(
-                f"Skipped {counted_rows(len(skipped))} {where} in {name}", "titles are not data"
+                f"Skipped {counted(len(skipped), 'row')} {where} in {name}", "titles are not data"
             )
     if layout.header is None:
         yield Decision(f"Numbered the columns of {name}", "its first row is data, and not names")
@@ -179,5 +180,5 @@ def _describe(name: str, layout: Layout, rows: list[Row], footer: list[str]) -> 
     if footer:
         kind = f"a totals row ({quoted(footer[0])})" if says_total(footer[0]) else "a remark"
         yield Decision(
-            f"Skipped {counted_rows(len(footer))} at the end of {name}", f"{kind} is not data"
+            f"Skipped {counted(len(footer), 'row')} at the end of {name}", f"{kind} is not data"
         )

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from covey.errors import ColumnError
+from covey.wording import joined
 
 # Letters that Unicode does not split into a base and an accent.
 _PLAIN_LETTERS = str.maketrans("đłøı", "dloi")
@@ -71,11 +72,7 @@ def listed(names: Iterable[str], most: int = 6) -> str:
     shown = [quoted(name) for name in names]
     if len(shown) > most:
         shown[most:] = [f"{len(shown) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
-
-
-def counted_rows(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"
+    return joined(shown) if shown else ""
 
 
 def quoted(value: object, most: int = 60) -> str:

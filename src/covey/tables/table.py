@@ -13,10 +13,11 @@ from covey.progress import announce
 from covey.tables.cells import as_ids
 from covey.tables.column_types import TypedColumn, type_column
 from covey.tables.delimited import TextPart
-from covey.tables.names import counted_rows, find_name, listed
+from covey.tables.names import find_name, listed
 from covey.tables.options import ReadOptions
 from covey.tables.parts import Part
 from covey.tables.totals import without_totals
+from covey.wording import counted
 
 _SAMPLE_ROWS = 60_000
 
@@ -94,7 +95,7 @@ class Table:
         frame = part.whole()
         data = without_totals(frame) if isinstance(part, TextPart) else frame
         if skipped := frame.height - data.height:
-            choice = f"Skipped {counted_rows(skipped)} of totals in {part.name}"
+            choice = f"Skipped {counted(skipped, 'row')} of totals in {part.name}"
             self.decisions.append(Decision(choice, "sums of other rows are not data"))
         return data
 

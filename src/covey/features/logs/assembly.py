@@ -15,7 +15,7 @@ from covey.features.logs.plan import Plan
 from covey.features.logs.rfm import Measures, Period
 from covey.features.logs.tally import MILLIONTHS, Aside, Facts, Reason, Refunds, constant_columns
 from covey.tables.cells import as_labels
-from covey.tables.names import counted_rows
+from covey.wording import counted
 
 
 def assemble(plan: Plan, facts: Facts, period: Period, measures: list[Measures]) -> Customers:
@@ -91,15 +91,15 @@ def _describe(
         yield Decision(choice, "it is the day after the log's last date", "--as-of")
     for reason in Reason:
         if rows := aside.rows[reason]:
-            yield Decision(f"Set aside {counted_rows(rows)}", reason.text, reason.option)
+            yield Decision(f"Set aside {counted(rows, 'row')}", reason.text, reason.option)
 
 
 def _describe_refunds(roles: LogRoles, refunds: Refunds) -> Iterator[Decision]:
     if refunds.typed:
-        choice = f"Counted {counted_rows(refunds.typed)} as money paid back"
+        choice = f"Counted {counted(refunds.typed, 'row')} as money paid back"
         yield Decision(choice, "the status or type says so", "--status none")
     if refunds.marked and roles.refunded_is_zero:
-        choice = f"Counted {counted_rows(refunds.marked)} marked as refunded with no spend"
+        choice = f"Counted {counted(refunds.marked, 'row')} marked as refunded with no spend"
         yield Decision(choice, "no column gives the sum paid back", "--refund none")
 
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey.features.matrix import floats
-from covey.features.wording import counted, figure
 from covey.segmentation.findings import Profile
 from covey.segmentation.members import Members
 from covey.segmentation.naming.distinct import Caption, told_apart
 from covey.segmentation.naming.rhythm import MONTH, QUARTER, Rhythm
 from covey.segmentation.phrases import about, duration
+from covey.wording import counted, figure
 
 _CAPTIONS = {
     ("active", "top"): ("Top customers", "Reward them personally; they are costly to lose."),
@@ -128,7 +128,8 @@ def _remark(profile: Profile, j: int) -> str:
 def _description(habits: _Habits) -> str:
     if np.isnan(habits.silence):
         return "No customer falls in this segment."
-    orders = "once" if habits.orders == 1 else f"{figure(round(habits.orders))} times"
+    count = round(habits.orders)
+    orders = {1: "once", 2: "twice"}.get(count, f"{figure(count)} times")
     spent = "" if np.isnan(habits.spend) else f", spent {figure(habits.spend)}"
     silence = counted(round(habits.silence), "day")
     return f"The typical member ordered {orders}{spent} and last bought {silence} ago."

@@ -8,8 +8,8 @@ import polars as pl
 from covey.arrays import Floats
 from covey.decisions import Decision
 from covey.features.matrix import floats
-from covey.features.wording import counted
 from covey.segmentation.members import present, quantiles
+from covey.wording import counted
 
 MONTH, QUARTER, YEAR = 30.0, 90.0, 365.0
 _SHORTEST_GAP = 14.0  # Nobody is overdue after a fortnight's holiday

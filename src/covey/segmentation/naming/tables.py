@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from covey.features.values import ANSWERS
-from covey.features.wording import figure, figure_among, joined, percent
 from covey.segmentation.findings import LevelShare, NumberProfile, Profile
 from covey.segmentation.naming.distinct import Caption, namesakes, told_apart
 from covey.segmentation.phrases import Phrases, shortened
+from covey.wording import figure, figure_among, joined, percent
 
 _NOTABLE = 0.7  # Standard deviations between the means of a segment and of all other rows
 _LEADING = 0.6  # The share that a level needs before a segment is called after it
