@@ -124,14 +124,15 @@ def _serial_share(model: Any, X: Any) -> float:
         attempt(job, block)
         shared[0] += (time.perf_counter() - start) * (job.parent is None)
 
+    covey.set_threads(16)
     model.fit(X)
     # The pool believes in many threads but wakes none, so the caller does every task in turn.
     with (
-        patch.object(pool, "thread_count", lambda: 16),
         patch.object(pool._Workers, "invite", lambda *_: None),
         patch.object(pool._Job, "attempt", clocked),
     ):
         seconds = timed(partial(model.fit, X), repeats=1).seconds
+    covey.set_threads(None)
     return 1 - shared[0] / seconds
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from covey.arrays import Floats
 from covey.kernels.centres import HAS_EMPTY, Clusters, count_row, move_centres
+from covey.kernels.claims import Blocks, claim
 from covey.kernels.expiry import SLACK, Members, queue_expired
 from covey.kernels.host import LANES32
 from covey.kernels.jit import flag, index, inline, integer, kernel
@@ -32,11 +33,9 @@ f32 = np.float32
 
 
 class Sweep(NamedTuple):
-    """The rows to assign, and what to do afterwards."""
+    """The rows to assign, and how."""
 
-    block: int
-    start: int
-    stop: int
+    blocks: Blocks
     fresh: bool  # The rows belong to no cluster yet
     tally: bool  # Keep the clusters' sums up to date
 
@@ -95,7 +94,7 @@ def _place(
     view: View, clusters: Clusters, members: Members, scratch: Scratch, job: Sweep, at: Any
 ) -> bool:
     """Settle one row of the tile, and tally its move. Returns False if it is not finite."""
-    first, lane = at
+    block, first, lane = at
     i, label = scratch.rows[index(first + lane)], integer(scratch.labels[index(lane)])
     if not scratch.ranks[LEAD, index(lane)] > 0:
         label, own, others = _settle(view, clusters.centres, scratch, lane, i)
@@ -108,9 +107,9 @@ def _place(
     before = members.labels[index(i)]
     members.labels[index(i)] = label
     if job.tally and (job.fresh or label != before):
-        _tally(view, i, clusters.changes[index(job.block), index(label)], 1.0)
+        _tally(view, i, clusters.changes[index(block), index(label)], 1.0)
         if not job.fresh:
-            _tally(view, i, clusters.changes[index(job.block), index(before)], -1.0)
+            _tally(view, i, clusters.changes[index(block), index(before)], -1.0)
     return True
 
 
@@ -118,9 +117,10 @@ def _place(
 def _assign(
     view: View, panels: Panels, clusters: Clusters, members: Members, scratch: Scratch, job: Sweep
 ) -> bool:
-    """Assign the job's rows. Returns False on meeting a row that is not finite."""
-    for start in range(job.start, job.stop, QUEUE):
-        stop = min(start + QUEUE, job.stop)
+    """Assign the next block. Returns False on meeting a row that is not finite."""
+    block, begin, end = claim(job.blocks)
+    for start in range(begin, end, QUEUE):
+        stop = min(start + QUEUE, end)
         count = queue_expired(members, clusters.drift, scratch.rows, start, stop)
         for first in range(0, count, TILE):
             score_tile(view, panels, scratch, first)
@@ -132,7 +132,8 @@ def _assign(
                 fetch_ahead(view.X, scratch.rows[index(first + lowest_bit(waiting))])
                 waiting &= waiting - 1
             while unplaced:
-                if not _place(view, clusters, members, scratch, job, (first, lowest_bit(unplaced))):
+                at = block, first, lowest_bit(unplaced)
+                if not _place(view, clusters, members, scratch, job, at):
                     return False
                 unplaced &= unplaced - 1
     return True
@@ -148,22 +149,24 @@ def sweep(
     job: Sweep,
     pace: tuple[int, float, float],
 ) -> tuple[int, float]:
-    """Assign the job's rows, and with `pace = (iterations, tolerance, stride)` go on iterating.
+    """Assign blocks of rows, and with `pace = (iterations, tolerance, stride)` go on iterating.
 
-    A job that holds every row fills its own panels and can iterate here, far faster than Python
+    A job of only one block fills its own panels and can iterate here, far faster than Python
     can call. Returns the assignments made and the last result of `move_centres`, or NaN for a row
     that is not finite.
     """
     iterations, tolerance, stride = pace
     done, moved = 0, 0.0
     while True:
-        if job.stop - job.start == len(view.X):
+        if job.blocks.size >= job.blocks.rows:
             fill_panels(view, clusters.centres, panels)
-        if not _assign(view, panels, clusters, members, scratch, job):
-            return done, np.nan
+            job.blocks.taken[0] = 0
+        for _ in range(job.blocks.quota):
+            if not _assign(view, panels, clusters, members, scratch, job):
+                return done, np.nan
         done += 1
         if iterations:
             moved = move_centres(clusters, stride, flag(False))
         if done >= iterations or moved <= tolerance or moved == HAS_EMPTY:
             return done, moved
-        job = Sweep(job.block, job.start, job.stop, flag(False), job.tally)
+        job = Sweep(job.blocks, flag(False), job.tally)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from covey.arrays import Floats, Ints
 from covey.kernels.centres import Clusters
+from covey.kernels.claims import Blocks, claim
 from covey.kernels.host import LANES32
 from covey.kernels.jit import index, inline, kernel
 from covey.kernels.lanes import less_bits, load, lowest_bit
@@ -64,6 +65,19 @@ def _queue_hopeful(members: Members, drift: Floats, rows: Ints, count: int, excu
     return kept
 
 
+@inline
+def _renew(
+    clusters: Clusters, members: Members, scratch: Scratch, first: int, count: int, excused: float
+) -> None:
+    for lane in range(min(TILE, count - first)):
+        i = index(scratch.rows[index(first + lane)])
+        c = index(members.labels[i])
+        own = members.reach[i] + clusters.travel[c] * (1 + SLACK)
+        by_fastest = clusters.drift[c] + scratch.ranks[NEAREST, lane] - own * (1 + SLACK)
+        if by_fastest > clusters.drift[c]:
+            members.expiry[i] = min(members.expiry[i] + excused, by_fastest) * (1 - SLACK)
+
+
 @kernel
 def reprieve(
     view: View,
@@ -71,7 +85,7 @@ def reprieve(
     clusters: Clusters,
     members: Members,
     scratch: Scratch,
-    span: tuple[int, int],
+    blocks: Blocks,
     excused: float,
 ) -> None:
     """Renew the rows that expired only on account of a few fast centres, which are far from them.
@@ -79,17 +93,13 @@ def reprieve(
     `excused` is how much less the last move would have added to the drift without those centres.
     Call this once after a move, before the rows are assigned.
     """
-    for start in range(span[0], span[1], QUEUE):
-        stop = min(start + QUEUE, span[1])
-        count = queue_expired(members, clusters.drift, scratch.rows, start, stop)
-        count = _queue_hopeful(members, clusters.drift, scratch.rows, count, excused)
-        for first in range(0, count, TILE):
-            score_tile(view, fastest, scratch, first)
-            rank_scores(view, fastest, scratch, len(fastest.half_norms))
-            for lane in range(min(TILE, count - first)):
-                i = index(scratch.rows[index(first + lane)])
-                c = index(members.labels[i])
-                own = members.reach[i] + clusters.travel[c] * (1 + SLACK)
-                by_fastest = clusters.drift[c] + scratch.ranks[NEAREST, lane] - own * (1 + SLACK)
-                if by_fastest > clusters.drift[c]:
-                    members.expiry[i] = min(members.expiry[i] + excused, by_fastest) * (1 - SLACK)
+    for _ in range(blocks.quota):
+        _, begin, end = claim(blocks)
+        for start in range(begin, end, QUEUE):
+            stop = min(start + QUEUE, end)
+            count = queue_expired(members, clusters.drift, scratch.rows, start, stop)
+            count = _queue_hopeful(members, clusters.drift, scratch.rows, count, excused)
+            for first in range(0, count, TILE):
+                score_tile(view, fastest, scratch, first)
+                rank_scores(view, fastest, scratch, len(fastest.half_norms))
+                _renew(clusters, members, scratch, first, count, excused)

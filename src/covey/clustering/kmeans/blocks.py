@@ -1,10 +1,15 @@
 """How dense rows are cut up for the threads."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
+from covey.kernels.claims import Blocks
 from covey.kernels.expiry import RUN
+from covey.kernels.pool import T, for_each, thread_count
 
 # Work is counted in rough processor cycles.
 BLOCK_WORK = 1_000_000  # Less than this is better iterated inside one kernel call
@@ -30,3 +35,13 @@ def block_size(count: int, columns: int, k: int, least_work: int) -> int:
     blocks = max(blocks, work // CALL_WORK)
     blocks = min(blocks, count // (8 * k))  # Each block keeps k sums of its own.
     return math.ceil(count / (blocks if blocks > 2 else 1) / RUN) * RUN
+
+
+def share_blocks(task: Callable[[Blocks], T], rows: int, size: int, work: float) -> list[T]:
+    """Call `task` often enough, on all threads, for its kernel to claim every block."""
+    count = -(-rows // size)
+    # A long pass takes many short calls, so that no thread is left alone with a long last one.
+    quota = count if work < CALL_WORK else 1 + int(count * CALL_WORK / work / 16)
+    blocks = Blocks(np.zeros(1, np.int64), size, rows, quota)
+    calls = 1 if count == 1 else max(min(count, thread_count()), -(-count // quota))
+    return for_each(lambda _: task(blocks), calls)

@@ -1,6 +1,7 @@
 """Rows in a NumPy array, in memory or mapped from a file. They are read where they lie."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,14 +14,16 @@ from covey.clustering.kmeans.blocks import (
     LONE_BLOCK_WORK,
     block_size,
     part_size,
+    share_blocks,
     work_per_row,
 )
 from covey.clustering.kmeans.rows import UNWEIGHTED, LocalRows, LocalRun, NotFiniteError
 from covey.clustering.kmeans.screens import new_panels, scratch_for
 from covey.kernels.assignment import Sweep, sweep
+from covey.kernels.claims import Blocks
 from covey.kernels.expiry import RUN, Members, reprieve
 from covey.kernels.host import PAIR_PRODUCT
-from covey.kernels.pool import for_each, for_ranges
+from covey.kernels.pool import T, for_ranges
 from covey.kernels.rows import fill_errors, round_rows, survey
 from covey.kernels.screen import PANEL, View, fill_panels
 from covey.kernels.seeding import Trials, try_candidates
@@ -120,21 +123,23 @@ class DenseRun(LocalRun):
         self.panels = new_panels(self.view, len(centres))
         self.fresh = True
 
+    def _share(self, task: Callable[[Blocks], T]) -> list[T]:
+        return share_blocks(task, self.rows.count, self.block, self.rows.work(len(self.centres)))
+
     def _sweep(self, tally: bool, pace: tuple[int, float, float]) -> tuple[int, float]:
         state = self.view, self.panels, self.clusters, self.members
 
-        def sweep_block(block: int) -> tuple[int, float]:
-            stop = min((block + 1) * self.block, self.rows.count)
-            job = Sweep(block, block * self.block, stop, self.fresh, tally)
-            outcome = sweep(*state, scratch_for(self.panels), job, pace)
+        def sweep_blocks(blocks: Blocks) -> tuple[int, float]:
+            outcome = sweep(
+                *state, scratch_for(self.panels), Sweep(blocks, self.fresh, tally), pace
+            )
             if math.isnan(outcome[1]):
                 raise NotFiniteError
             return outcome
 
-        blocks = len(self.clusters.changes)
-        if blocks > 1:
+        if self.block < self.rows.count:
             fill_panels(self.view, self.centres, self.panels)
-        outcomes = for_each(sweep_block, blocks)
+        outcomes = self._share(sweep_blocks)
         self.fresh = False
         self.clusters.shifts[:] = 0  # The expiries now allow for them.
         return outcomes[0]
@@ -153,10 +158,8 @@ class DenseRun(LocalRun):
             fastest = new_panels(self.view, few)
             fill_panels(self.view, self.centres[order[:few]], fastest)
             state = self.view, fastest, self.clusters, self.members
-            for_ranges(
-                lambda *span: reprieve(*state, scratch_for(fastest), span, largest - usual),
-                self.rows.count,
-                self.block,
+            self._share(
+                lambda blocks: reprieve(*state, scratch_for(fastest), blocks, largest - usual)
             )
 
     def advance(self, iterations: int, tolerance: float, stride: float) -> tuple[int, float]:
