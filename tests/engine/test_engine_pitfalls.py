@@ -140,7 +140,7 @@ def test_the_default_fit_ends_at_a_fixed_point():
 @pytest.mark.parametrize("columns", [3, 40])
 def test_extra_memory_stays_under_a_float32_copy_and_a_few_numbers_a_row(columns):
     X = naive.overlapping(200_000, columns, 64)
-    covey.KMeans(64, random_state=0).fit(X[:30_000])  # Compile first.
+    covey.KMeans(64, random_state=0).fit(X)  # Compile first.
     tracemalloc.start()
     covey.KMeans(64, random_state=0).fit(X)
     _, peak = tracemalloc.get_traced_memory()

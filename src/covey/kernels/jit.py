@@ -37,12 +37,18 @@ class _KernelCache(caching.FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        name = f"{self._impl.filename_base}.{BITS}"
+        self._use_file_for(())  # Fails now, not in the middle of a fit, if Numba has changed.
+
+    def _use_file_for(self, signature: Any) -> None:
+        # With a shared index, two processes that compile at once can mix up their signatures.
+        kind = hashlib.sha256(str(signature).encode()).hexdigest()[:16]
+        name = f"{self._impl.filename_base}.{BITS}.{kind}"
         self._cache_file = caching.IndexDataCacheFile(self._cache_path, name, _SOURCE_STAMP)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # The public method first loads Numba's whole compiler, which takes a quarter of a second.
         compiled = None
+        self._use_file_for(signature)
         with suppress(OSError):
             compiled = self._load_overload(signature, context)
         if compiled is None:
@@ -50,6 +56,7 @@ class _KernelCache(caching.FunctionCache):
         return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        self._use_file_for(signature)
         with suppress(OSError):  # A full disk costs the cache, not the run.
             super().save_overload(signature, compiled)
 
