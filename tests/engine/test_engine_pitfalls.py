@@ -94,6 +94,14 @@ def test_a_centre_can_be_put_out_of_play(far):
     assert np.array_equal(model.predict(X), expected)
 
 
+def test_the_search_finds_close_groups_in_many_columns():
+    X = naive.overlapping(30_000, 64, 60, seed=3)
+    means = np.random.default_rng(3).normal(size=(60, 64)) / 2
+    planted = covey.KMeans(60, init=means).fit(X).inertia_
+    found = [covey.KMeans(60, random_state=seed).fit(X).inertia_ for seed in range(3)]
+    assert np.mean(found) < planted * 1.0005
+
+
 def test_repeated_rows_are_counted_not_sampled():
     kinds = np.random.default_rng(0).integers(60, size=30_000)
     rest = np.sort(np.bincount(kinds))[:-9]  # The nine commonest kinds get a centre each.

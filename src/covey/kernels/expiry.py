@@ -12,7 +12,7 @@ from covey.kernels.claims import Blocks, claim
 from covey.kernels.host import LANES32
 from covey.kernels.jit import index, inline, kernel
 from covey.kernels.lanes import less_bits, load, lowest_bit
-from covey.kernels.ranking import NEAREST, rank_scores
+from covey.kernels.ranking import nearest_bound, rank_scores
 from covey.kernels.screen import QUEUE, TILE, Panels, Scratch, View, score_tile
 from covey.kernels.words import pick
 
@@ -44,6 +44,10 @@ def queue_expired(members: Members, drift: Floats, rows: Ints, start: int, stop:
             drifts = pick(drift, members.labels, first + lane)
             valid |= less_bits(drifts, load(members.expiry, first + lane)) << lane
         expired = ~valid if stop - first >= RUN else ~valid & ((1 << (stop - first)) - 1)
+        if expired == -1:  # All of them, which is quicker on lanes
+            for place in range(RUN):
+                rows[index(count + place)] = first + place
+            count, expired = count + RUN, 0
         while expired:
             rows[index(count)] = first + lowest_bit(expired)
             expired &= expired - 1
@@ -66,16 +70,12 @@ def _queue_hopeful(members: Members, drift: Floats, rows: Ints, count: int, excu
 
 
 @inline
-def _renew(
-    clusters: Clusters, members: Members, scratch: Scratch, first: int, count: int, excused: float
-) -> None:
-    for lane in range(min(TILE, count - first)):
-        i = index(scratch.rows[index(first + lane)])
-        c = index(members.labels[i])
-        own = members.reach[i] + clusters.travel[c] * (1 + SLACK)
-        by_fastest = clusters.drift[c] + scratch.ranks[NEAREST, lane] - own * (1 + SLACK)
-        if by_fastest > clusters.drift[c]:
-            members.expiry[i] = min(members.expiry[i] + excused, by_fastest) * (1 - SLACK)
+def _renew(clusters: Clusters, members: Members, i: int, to_fastest: float, excused: float) -> None:
+    c = index(members.labels[i])
+    own = members.reach[i] + clusters.travel[c] * (1 + SLACK)
+    by_fastest = clusters.drift[c] + to_fastest - own * (1 + SLACK)
+    if by_fastest > clusters.drift[c]:
+        members.expiry[i] = min(members.expiry[i] + excused, by_fastest) * (1 - SLACK)
 
 
 @kernel
@@ -102,4 +102,6 @@ def reprieve(
             for first in range(0, count, TILE):
                 score_tile(view, fastest, scratch, first)
                 rank_scores(view, fastest, scratch, len(fastest.half_norms))
-                _renew(clusters, members, scratch, first, count, excused)
+                for lane in range(min(TILE, count - first)):
+                    i, far = scratch.rows[first + lane], nearest_bound(view, fastest, scratch, lane)
+                    _renew(clusters, members, index(i), far, excused)

@@ -14,7 +14,7 @@ LABEL = 0  # The centre with the best score
 LEAD = 1  # It is nearer than any other by at least this; not above zero for a close call
 CUTOFF = 2  # A centre whose score is above this cannot be the nearest
 FARTHEST = 3  # The nearest centre is at most this far
-NEAREST = 4  # No centre is nearer than this
+_LEAST_SQUARE = 4  # See `nearest_bound`
 RANKS = 5
 
 f32 = np.float32
@@ -48,7 +48,7 @@ def _store_ranks(view: View, panels: Panels, scratch: Scratch, ranked: Any, lane
     doubt, spread = float_doubt(view, panels, norm)
     margin, to_unit = splat(f32(panels.limits[MARGIN])), splat(f32(view.unit / view.scale))
     farthest = sqrt((norm + best + best + doubt) * (one + spread)) + margin
-    nearest = sqrt(maximum(zero, (norm + best + best - doubt) * (one - spread))) - margin
+    least = maximum(zero, (norm + best + best - doubt) * (one - spread))
     runner_up = sqrt(maximum(zero, (norm + second + second - doubt) * (one - spread))) - margin
     reach = farthest + margin
     cutoff = (reach * reach * (one + spread + spread) + doubt - norm) * splat(f32(0.5))
@@ -56,7 +56,7 @@ def _store_ranks(view: View, panels: Panels, scratch: Scratch, ranked: Any, lane
     store(scratch.ranks, LEAD * TILE + lane, (runner_up - farthest) * to_unit)
     store(scratch.ranks, CUTOFF * TILE + lane, cutoff)
     store(scratch.ranks, FARTHEST * TILE + lane, farthest * to_unit)
-    store(scratch.ranks, NEAREST * TILE + lane, nearest * to_unit)
+    store(scratch.ranks, _LEAST_SQUARE * TILE + lane, least)
 
 
 @inline
@@ -70,3 +70,10 @@ def rank_scores(view: View, panels: Panels, scratch: Scratch, k: int) -> None:
         number += splat(f32(1))
     _store_ranks(view, panels, scratch, low, integer(0))
     _store_ranks(view, panels, scratch, high, integer(LANES32))
+
+
+@inline
+def nearest_bound(view: View, panels: Panels, scratch: Scratch, lane: int) -> float:
+    """No centre is nearer than this to one row of the ranked tile."""
+    scaled = np.sqrt(np.float64(scratch.ranks[_LEAST_SQUARE, lane])) - panels.limits[MARGIN]
+    return scaled * (view.unit / view.scale)

@@ -19,6 +19,7 @@ _TRIES_ON_ALL_ROWS = 7
 _FREE_WORK = 50_000_000
 _CONTENDER = 1.02  # A summary can misjudge an optimum by about this factor
 _FINALISTS = 4
+_MANY, _LAST_TRIES = 24, 5  # With more columns and centres than this, breathe on all rows too
 _DISTINCT = 0.07  # Two optima differ if the rows' errors differ by this share of the inertia
 _RACE_CELLS = 2**24  # Finalists race on a sample of about this many numbers, where that is fewer
 _RACE_ROWS = 250_000
@@ -62,6 +63,10 @@ def _search_summary(rows: LocalRows, plan: Plan, seed: int) -> tuple[Run, Pace]:
     finalists = _finalists(summary, met, 1 if summary is rows else _FINALISTS)
     rough = met[0].tighten(rough_pace(rows, plan.iterations), summary)
     winner = race(rows, finalists, rough)[0] if len(finalists) > 1 else finalists[0]
+    if summary is not rows and plan.k > _MANY and len(rows.origin) > _MANY:
+        # Among many columns, a sample's noise can hide that two close groups share a centre.
+        seeder = new_seeder(rows, plan.k, seed, 4)
+        winner = search(seeder, iter([winner]), rough, _LAST_TRIES)[0].centres
     return rows.start(winner), rough
 
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Floats, Ints
+from covey.clustering.kmeans.dense import DenseRows
 from covey.clustering.kmeans.lloyd import OVERSHOOT, Pace, iterate
 from covey.clustering.kmeans.rows import LocalRows, LocalRun
 from covey.clustering.kmeans.seeding import Seeder
@@ -20,10 +21,11 @@ from covey.clustering.numbering import order_by_size
 
 SAME = 2e-4  # Two inertias this close, relatively, count as one optimum
 _SETTLING = 5  # Iterations with the extra centres in; more gain nothing
-_PATIENCE = 3.5  # The search ends after this many returns to its best optimum
-_WORSE = 0.4  # Landing on a worse optimum says less, and counts as this much of a return
+_PATIENCE = 3  # The search ends after this many returns to its best optimum
+_WORSE = 0.45  # Landing on a worse optimum says less, and counts as this much of a return
 MOST_TRIES = 60
 _REMEMBERED = 8
+_MANY_COLUMNS = 24
 _MANY_NUMBERS = 50_000  # Centres this large, as for text, are too costly to remember so often
 _FEW_CENTRES = 16  # Up to here, a fresh start or a random swap may find what breathing does not
 
@@ -78,8 +80,21 @@ def _least_useful(run: LocalRun, count: int) -> list[int]:
     return chosen
 
 
+def _grow(seeder: Seeder, best: Optimum, depth: int) -> Floats:
+    grown = seeder.extend(best.centres, best.errors, depth)
+    if isinstance(seeder.rows, DenseRows) and grown.shape[1] > _MANY_COLUMNS:
+        # Here a row is far from all others, and a centre on it would win none. So the new centre
+        # starts beside the row's own, and splits that cluster in the row's direction.
+        added = grown[-depth:]
+        run = DenseRows(added, frame=(seeder.rows.origin, seeder.rows.unit)).start(best.centres)
+        run.label()
+        own = best.centres[run.labels]
+        added[:] = own + (added - own) / 16
+    return grown
+
+
 def _breathe(seeder: Seeder, best: Optimum, depth: int, pace: Pace) -> Optimum:
-    run = seeder.rows.start(seeder.extend(best.centres, best.errors, depth))
+    run = seeder.rows.start(_grow(seeder, best, depth))
     iterate(run, replace(pace, iterations=min(pace.iterations, _SETTLING)))
     keep = np.ones(len(run.centres), bool)
     keep[_least_useful(run, depth)] = False
