@@ -102,6 +102,15 @@ def test_the_search_finds_close_groups_in_many_columns():
     assert np.mean(found) < planted * 1.0005
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_small_far_groups_are_kept_among_many_columns(seed):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20_000, 40))
+    X[:35] += np.repeat(rng.normal(size=(5, 40)) * 8, 7, axis=0)
+    sizes = np.bincount(covey.KMeans(8, random_state=seed).fit_predict(X))
+    assert sizes[-5:].tolist() == [7] * 5
+
+
 def test_repeated_rows_are_counted_not_sampled():
     kinds = np.random.default_rng(0).integers(60, size=30_000)
     rest = np.sort(np.bincount(kinds))[:-9]  # The nine commonest kinds get a centre each.

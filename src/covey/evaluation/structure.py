@@ -83,10 +83,17 @@ def _without_idle_columns(
         return None
     part = _survey(replace(sample, points=sample.points[:, telling]), whole.smallest, options)
     finer = part.count > whole.count and _refines(whole.graph, part.labels, whole.labels)
-    if not (finer or (drowned and _straddles(whole.labels, part.labels))):
+    if not (finer or (drowned and _invented(whole, part))):
         return None
     # These columns were picked for their gaps, so the graph's word alone is not enough.
     return part if part.compact or _parted(part.graph, part.labels, together=False) else None
+
+
+def _invented(whole: Structure, part: Structure) -> bool:
+    """Whether all columns show a group that the telling ones do not bear out."""
+    if _straddles(whole.labels, part.labels):
+        return True
+    return whole.count > part.count and not _parted(whole.graph, whole.labels, together=False)
 
 
 def _survey(sample: Sample, smallest: int, options: GroupingOptions) -> Structure:

@@ -26,6 +26,7 @@ _WORSE = 0.45  # Landing on a worse optimum says less, and counts as this much o
 MOST_TRIES = 60
 _REMEMBERED = 8
 _MANY_COLUMNS = 24
+_OUTLYING = 2.5  # Times the mean squared distance
 _MANY_NUMBERS = 50_000  # Centres this large, as for text, are too costly to remember so often
 _FEW_CENTRES = 16  # Up to here, a fresh start or a random swap may find what breathing does not
 
@@ -80,17 +81,36 @@ def _least_useful(run: LocalRun, count: int) -> list[int]:
     return chosen
 
 
+def _in_worst_clusters(seeder: Seeder, best: Optimum, count: int) -> Floats:
+    """A random row from each of `count` clusters with much error. Two groups may share one."""
+    weights = seeder.rows.all_weights()
+    totals = np.bincount(best.labels, weights * best.errors, len(best.centres))
+    worst = np.argsort(-totals * seeder.rng.uniform(0.5, 1, len(totals)), kind="stable")[:count]
+    keys = weights * seeder.rng.random(len(weights))
+    drawn = [np.where(best.labels == cluster, keys, -1).argmax() for cluster in worst]
+    return seeder.rows.take(np.array(drawn, np.int64))
+
+
 def _grow(seeder: Seeder, best: Optimum, depth: int) -> Floats:
-    grown = seeder.extend(best.centres, best.errors, depth)
-    if isinstance(seeder.rows, DenseRows) and grown.shape[1] > _MANY_COLUMNS:
-        # Here a row is far from all others, and a centre on it would win none. So the new centre
-        # starts beside the row's own, and splits that cluster in the row's direction.
-        added = grown[-depth:]
-        run = DenseRows(added, frame=(seeder.rows.origin, seeder.rows.unit)).start(best.centres)
-        run.label()
-        own = best.centres[run.labels]
-        added[:] = own + (added - own) / 16
+    rows = seeder.rows
+    if not (isinstance(rows, DenseRows) and len(rows.origin) > _MANY_COLUMNS):
+        return seeder.extend(best.centres, best.errors, depth)
+    splits = _in_worst_clusters(seeder, best, depth // 2)
+    grown = np.concatenate([seeder.extend(best.centres, best.errors, depth - len(splits)), splits])
+    grown[-depth:] = _beside_their_centres(rows, best, grown[-depth:])
     return grown
+
+
+def _beside_their_centres(rows: DenseRows, best: Optimum, points: Floats) -> Floats:
+    """Among many columns a usual row is far from all others, and a centre on it would win none.
+
+    A centre beside the row's own splits that cluster instead. Outlying rows stay where they are.
+    """
+    run = DenseRows(points, frame=(rows.origin, rows.unit)).start(best.centres)
+    run.label()
+    own = best.centres[run.labels]
+    outlying = run.errors() > _OUTLYING * best.inertia / rows.all_weights().sum()
+    return np.where(outlying[:, None], points, own + (points - own) / 16)
 
 
 def _breathe(seeder: Seeder, best: Optimum, depth: int, pace: Pace) -> Optimum:

@@ -44,13 +44,18 @@ class Seeder:
         errors_now, totals, weights = self.trials
         errors_now[0, : len(errors)] = np.minimum(errors, FAR)
         totals[0] = np.add.reduceat(errors_now[0] * weights, np.arange(0, len(weights), TILE))
-        return np.concatenate([centres, self._draw(count)])
+        # A small, far group holds too little of the error to be drawn often, but not of its square.
+        running = np.cumsum(np.square(errors_now[0], dtype=np.float64) * weights)
+        far = running.searchsorted(running[-1] * (1 - self.rng.random())) if running[-1] else None
+        return np.concatenate([centres, self._draw(count, far)])
 
-    def _draw(self, count: int) -> Floats:
+    def _draw(self, count: int, first_candidate: np.intp | None = None) -> Floats:
         chances = self.rng.random((count + 1, len(self.trials.errors)))
         # Stays the candidate if no error is left, so that a repeated centre is a row that counts.
         drawn: Ints = np.full(chances.shape[1], self.trials.weights.argmax())
         kept = keep_best_and_draw(self.trials, 1, chances[0], drawn)
+        if first_candidate is not None:
+            drawn[0] = first_candidate
         centres = np.empty((count, len(self.rows.origin)))
         for number in range(count):
             candidates = self.rows.take(drawn)
