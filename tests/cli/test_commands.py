@@ -181,7 +181,8 @@ def test_an_interrupt_leaves_no_traceback_and_no_files(folder, sign, stop):
         time.sleep(0.05)
         process.send_signal(stop)
         assert b"Traceback" not in process.stderr.read()
-    assert process.returncode == 130
+    # If the interrupt lands inside exec(), Python ends by the signal. A shell shows 130 for both.
+    assert process.returncode in (130, -signal.SIGINT)
     assert sorted(path.name for path in folder.rglob("*")) == ["orders.csv", "scratch"]
 
 

@@ -5,7 +5,7 @@ import datetime as dt
 import pytest
 
 import covey
-from covey.errors import ColumnError
+from covey.errors import ColumnError, OptionError
 from covey.features.logs import LogOptions, find_roles
 from covey.segmentation.measuring import measure_log
 from covey.tables import open_table, parts
@@ -99,6 +99,52 @@ def test_a_late_refund_is_subtracted_once_and_can_be_overridden(save):
     assert figures(save(*rows, "900,C1,2024-11-02,-40,refunded"))["C1"] == (11, 100)
 
 
+def test_a_stray_negative_row_does_not_bring_refunded_orders_back(save):
+    rows = [HEADER + ",status", *early("{order},C{customer},{day},10,paid")]
+    path = save(*rows, "900,C1,2024-11-01,40,refunded", "901,C2,2024-11-01,-1,paid")
+    assert (figures(path)["C1"], figures(path)["C2"]) == ((11, 100), (10, 99))
+    path = save(*rows, "900,C1,2024-11-01,40,refunded", "901,C1,2024-11-02,40,refund")
+    assert figures(path)["C1"] == (11, 100)
+
+
+def test_an_unknown_status_is_listed_and_can_be_given_a_meaning(save):
+    rows = ["1,A1,2024-01-02,80,paid", "2,A1,2024-01-03,10,SC", "3,A1,2024-01-04,5,Lost"]
+    path, means = save(HEADER + ",status", *rows), "sc=refund, lost=cancelled"
+    assert any("'Lost' and 'SC'" in each.choice for each in measure_log(path, {}).decisions)
+    assert figures(path, status_means=means) == {"A1": (1, 70)}
+    assert figures(
+        path, **roles_of(path, customer="customer_id", status_means=means)[0].saved()
+    ) == {"A1": (1, 70)}
+    with pytest.raises(OptionError, match="sale, cancelled"):
+        figures(path, status_means="SC=gone")
+
+
+def test_a_lifetime_total_is_not_the_amount(save):
+    rows = [f"{at},C{at % 30},{day},{500 + at % 30},{at % 7 + 1}" for at, day in enumerate(DAYS)]
+    path = save("order_id,customer_id,date,Total Spent,Price", *rows[:60:2])
+    assert figures(path)["C2"] == (2, 8)
+
+
+@pytest.mark.parametrize("header", ["User ID,Customer Name", "AccountCode,ContactName"])
+def test_a_few_cashiers_or_accounts_are_not_the_customers(save, header):
+    rows = [f"{at % 2 + 1},Buyer {'abcdefghijklmno'[at % 15]},{DAYS[at]},5" for at in range(45)]
+    assert set(figures(save(f"{header},Date,Total", *rows)).values()) == {(3, 15)}
+
+
+def test_one_very_busy_id_is_told_but_not_named(save):
+    crowd = [f"{900 + at},Counter,2024-11-01,5" for at in range(100)]
+    choices = [each.choice for each in measure_log(save(HEADER, *early(), *crowd), {}).decisions]
+    assert "Kept the id with 25% of all orders as one customer" in choices
+
+
+@pytest.mark.parametrize(("start", "told"), [(150, True), (200, False)])
+def test_exports_that_overlap_are_told(tmp_path, start, told):
+    for name, rows in {"a.csv": early()[:200], "b.csv": early()[start:]}.items():
+        (tmp_path / name).write_text("\n".join([HEADER, *rows]))
+    decisions = measure_log(tmp_path, {}).decisions
+    assert any("100 rows from 2024-05-30 to 2024-07-18" in d.choice for d in decisions) == told
+
+
 def test_none_is_kept_for_next_month(save):
     path = save(HEADER + ",status,refund", *early("{order},C{customer},{day},10,paid,0"))
     saved = roles_of(path, status="none", refund="none")[0].saved()
@@ -142,6 +188,39 @@ EXPORTS = {
         "Date,Customer,Qty Shipped,Unit Price",
         "2024-01-02,A1,2,20",
         "2024-01-03,A1,3,10",
+    ],
+    "a unit price before tax": [
+        "Date,Client,Qté,Prix unitaire HT",
+        "2024-01-02,A1,2,20.00",
+        "2024-01-03,A1,3,10.00",
+    ],
+    "credit notes with positive amounts": [
+        HEADER + ",Tipo",
+        "1,A1,2024-01-02,50,Factura",
+        "2,A1,2024-01-03,30,Factura",
+        "3,A1,2024-01-04,10,Nota de crédito",
+    ],
+    "a cancellation marked with a cross": [
+        HEADER + ",Storno",
+        "1,A1,2024-01-02,40,",
+        "2,A1,2024-01-03,30,",
+        "3,A1,2024-01-04,99,X",
+    ],
+    "a payment that expired": [
+        HEADER + ",status",
+        "1,A1,2024-01-02,40,paid",
+        "2,A1,2024-01-03,30,paid",
+        "3,A1,2024-01-04,99,expired",
+    ],
+    "a membership that expired": [
+        HEADER + ",status",
+        "1,A1,2024-01-02,40,expired",
+        "2,A1,2024-01-03,30,active",
+    ],
+    "a cost beside quantity and price": [
+        "Date,Customer,Qty,Price,Total Cost",
+        "2024-01-02,A1,2,20,11",
+        "2024-01-03,A1,3,10,12",
     ],
     "tickets": ["Date,Customer,Tickets,Ticket price", "2024-01-02,A1,2,20", "2024-01-03,A1,3,10"],
     "a net sum after a discount": [
@@ -189,6 +268,11 @@ def test_two_orders_worth_seventy(save, name):
 
 REFUSALS = {
     "'10 refund'": [HEADER, "1,A1,2024-01-02,50", "2,A1,2024-01-03,10 refund"],
+    "price of one item": [
+        "Date,Customer,Qty,Hinta",
+        "2024-01-02,A1,3,19.99",
+        "2024-01-03,A1,2,4.95",
+    ],
     "rounded the ids": [HEADER, "5.10001E+12,A1,2024-01-02,50", "5.10001E+12,A1,2024-01-03,10"],
     "Name it with --customer": [
         "Date,Docket,Amount",

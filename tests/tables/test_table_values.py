@@ -179,3 +179,22 @@ def test_a_date_that_does_not_fit_is_named(read, stray):
 def test_bad_options(reading):
     with pytest.raises(OptionError):
         ReadOptions(**reading)
+
+
+def collected(tmp_path, *lines):
+    (tmp_path / "table.csv").write_text("\n".join(lines))
+    with open_table(tmp_path / "table.csv") as table:
+        return table.collect()
+
+
+def test_a_survey_scale_stays_numbers(tmp_path):
+    answers = ["1 - Poor", "2", "3", "Don't know", "5 (Excellent)"] * 3
+    frame = collected(tmp_path, "id,q", *(f"R{at},{cell}" for at, cell in enumerate(answers)))
+    assert frame["q"].to_list() == [1, 2, 3, None, 5] * 3
+
+
+@pytest.mark.parametrize(("ending", "kept"), [(["Average", "Max"], 9), (["Max"], 10)])
+def test_max_is_a_summary_only_among_others(tmp_path, ending, kept):
+    names = [*(f"Ann {letter}" for letter in "ABCDEFGHI"), *ending]
+    rows = (f"{name},{at},{at % 4}" for at, name in enumerate(names))
+    assert collected(tmp_path, "name,age,visits", *rows).height == kept

@@ -75,6 +75,7 @@ _PANELS: dict[str, dict[str, tuple[type, str, str]]] = {
         "quantity": (str, "COL", "With --price, in place of --amount."),
         "price": (str, "COL", "The price of one unit."),
         "status": (str, "COL", "Marks cancelled, void and failed rows."),
+        "status_means": (str, "A=B,C=D", "What statuses mean: sale, cancelled, refund, refunded."),
         "refund": (str, "COL", "Refunded amounts, to subtract."),
         "currency": (str, "CODE", "Keep only the rows in this currency."),
         "amount_per": (str, "line|order", "What the amount on each row is the value of."),

@@ -52,7 +52,7 @@ class FixedKCost:
             f"and the lowest stability {_compared(*self.stabilities)}"
         )
         changes = [f"segments {_listed(parts)} would be one" for parts in self.splits]
-        changes += [f"segment {segment} would be several" for segment in self.merged]
+        changes += [f"segment {segment} would be split" for segment in self.merged]
         other = f" With {self.preferred_k}, {'; '.join(changes)}." if changes else ""
         return f"The data prefers {self.preferred_k} segments. {cost}.{other}"
 

@@ -63,13 +63,13 @@ def _valleys(task: Task, labels: Ints, whole: bool) -> str:
     rows = rows if len(structure.rows) == len(task.X) else f"a sample of {rows}"
     if natural is None:
         return f"Among {rows}, no valley in density is deeper than chance would make it."
-    found = f"Among {rows}, valleys in density that are too deep for chance part {natural} groups"
+    found = f"Among {rows}, the data thins out between {natural} groups, more than chance allows"
     if whole:
-        relation = ", and every border between segments follows one"
+        relation = ". Every border between segments is one of theirs"
     elif structure.keeps_apart(labels):
-        relation = "; the segments keep them apart, and slice them further"
+        relation = ". The segments keep them apart, and slice them further"
     else:
-        relation = ", which the segments do not follow"
+        relation = ". The segments do not follow them"
     return f"{found}{relation}.{_advice(task, natural, whole)}"
 
 

@@ -52,9 +52,9 @@ def run_backtest(customers: Customers, model: Model) -> tuple[Backtest | None, D
     sentence = _sentence(forecasts, measure, history.days)
     backtest = Backtest(history.as_of, history.days, frame.height, measure, forecasts, sentence)
     choice = f"Back-tested {counted(members.k, 'segment')} on the last {history.days} days"
-    return backtest, Decision(
-        choice, f"they were fitted afresh on the days before {history.as_of}", "--k"
-    )
+    reason = f"they were fitted afresh on the days before {history.as_of}"
+    reason += "" if model.settings.k else ", as many as the baselines have"
+    return backtest, Decision(choice, reason, "--k")
 
 
 def _skipped(reason: str) -> tuple[None, Decision]:

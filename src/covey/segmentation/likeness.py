@@ -54,7 +54,7 @@ def check_length(new: LogReading, fitted: LogReading) -> None:
     else:
         return
     idle = (new.as_of - new.last_date).days - 1
-    fix = f"Give the earlier files too, or fit a model with --window {days}."
+    fix = f"Add the earlier days, or fit a model with --window {days}."
     if days + idle >= _TOO_SHORT * fitted.covered:
         fix = f"It ends on {new.last_date}: give the later files too, or an earlier --as-of."
     raise ModelError(

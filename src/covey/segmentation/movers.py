@@ -44,6 +44,9 @@ def find_movers(placement: Placement, run: Path) -> tuple[Movers | None, list[De
     left_out = earlier.height + later.height - known.height - current.height
     choice = f"Left {counted(left_out, 'row')} out of the movers"
     decisions = [Decision(choice, "their ids are missing or repeat", "--id")] * bool(left_out)
+    if pairs.drop_nulls(["old", "new"]).is_empty():
+        reason = "no id is in both runs; if some should be, look for lost zeros or another column"
+        decisions.append(Decision("Counted everyone as new", reason))
     return _counted(table.rename({"id": name}), pairs), decisions
 
 

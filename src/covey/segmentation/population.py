@@ -48,6 +48,10 @@ class TableRows:
         if typed.dtype.is_numeric() and headers.names_identifier(typed.name):
             return self.table.text(typed.name)
         timed = typed.dtype == pl.Date and written.cast(pl.String).str.contains(":").any()
+        # 'NA' or '-' among words counts as missing, but is still the user's own text.
+        worded = typed.dtype == written.dtype == pl.String
+        if worded and typed.null_count() > written.null_count():
+            return typed.fill_null(written.str.strip_chars().replace("", None))
         return written if timed or written.dtype.is_decimal() else typed
 
 

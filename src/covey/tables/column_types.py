@@ -21,6 +21,7 @@ _DATE_WORDS = {"date", "datum", "fecha", "dt", "timestamp", "datetime", "ngay", 
 _DATE_WORDS |= {"joined", "signup", "created"}
 _CODE = r"^\s*(?:0[0-9]+|\+[0-9]{8,}|[0-9]{16,})\s*$"  # Digits that are not a quantity
 _PROVES_POINT = r"\.(?:[0-9]{1,2}|[0-9]{4,})$|^-?0\."
+_ANCHOR = r"^(\d\d?) ?[-–=:(] ?\p{L}{2}.*"
 _SERIAL = r"^\s*[A-Za-z]{0,3}-?[0-9]{3,}[A-Z]{0,2}\s*$"
 
 
@@ -50,6 +51,8 @@ def type_column(pieces: Sequence[tuple[Part, pl.Series]], options: ReadOptions) 
             return TypedColumn(flags == "true")
     if holds_dates(tried, options, numbered=named_as_date):
         return _as_dates(pieces, text, options)
+    if (points := _points_on_a_scale(tried, text)) is not None:
+        return TypedColumn(points)
     if _holds_numbers(tried, text):
         return _as_numbers(pieces, text, options)
     return TypedColumn(as_labels(text))
@@ -92,6 +95,15 @@ def _holds_numbers(tried: pl.Series, text: pl.Series) -> bool:
         if len(words) > 1 and (len(words) > 2 or tried.n_unique() <= _FEW_LEVELS):
             return False
     return not text.str.contains(_CODE).any()
+
+
+def _points_on_a_scale(tried: pl.Series, text: pl.Series) -> pl.Series | None:
+    """Surveys label the ends of a scale: '1 - Poor', 2, 3, 4, '5 - Excellent'."""
+    if not tried.str.contains(r"^\d\d?$").any() or not tried.str.contains(_ANCHOR).any():
+        return None
+    answers = present(text)
+    points = answers.str.replace(_ANCHOR, "$1").cast(pl.Int64, strict=False)
+    return points if points.count() == answers.count() else None
 
 
 def _as_numbers(

@@ -32,11 +32,18 @@ def count_data_rows(rows: Sequence[Row | None], layout: Layout) -> int:
         gaps = [at for at, row in enumerate(rows[:kept]) if row is not None and not any(row)]
         if gaps and are_footer(gaps[-1], kept, after_gap=True):
             kept = gaps[-1]
-        elif are_footer(kept - 1, kept, after_gap=False):
+        elif are_footer(kept - 1, kept, after_gap=_among_summaries(rows, kept - 1)):
             kept -= 1
         else:
             break
     return kept
+
+
+def _among_summaries(rows: Sequence[Row | None], at: int) -> bool:
+    """'Max' may be a person, but not next to 'Min' or 'Average'."""
+    labels = [row[0].lower() if row else "" for row in rows[max(at - 1, 0) : at + 2]]
+    found = {label for label in labels if label in _STATISTICS or label in _AVERAGES}
+    return len(found) > 1 and labels[min(at, 1)] in found
 
 
 def without_totals(frame: pl.DataFrame) -> pl.DataFrame:
@@ -56,7 +63,8 @@ def _is_footer(row: Row, layout: Layout, after_gap: bool) -> bool:
     if not cells or is_rule(row):
         return True
     (position, first), rest = cells[0], cells[1:]
-    if says_total(first) or (after_gap and first.lower() in _STATISTICS):
+    is_statistic = first.lower() in _STATISTICS and (after_gap or position in layout.valued)
+    if says_total(first) or is_statistic:
         return all(_is_figure(cell) for _, cell in rest) and bool(layout.valued)
     if is_value(first) or is_missing(first) or len(layout.names) == 1:
         return False

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 import polars as pl
 
 from covey.errors import ColumnError
+from covey.features.logs.meanings import Status
 from covey.features.logs.options import LogRoles
-from covey.features.logs.statuses import Status
 from covey.features.logs.tally import MILLIONTHS, sum_type
 from covey.features.logs.vocabulary import in_cents
 from covey.tables.spelling import Numbers

@@ -9,8 +9,10 @@ from covey.decisions import Decision
 from covey.errors import ColumnError
 from covey.features.logs.currencies import measured_currency
 from covey.features.logs.customers import Backtest, Customers, Reconciliation, Share
+from covey.features.logs.guests import describe_crowd
 from covey.features.logs.keys import whole_numbers
 from covey.features.logs.options import LogRoles
+from covey.features.logs.overlaps import describe_overlaps
 from covey.features.logs.plan import Plan
 from covey.features.logs.rfm import Measures, Period
 from covey.features.logs.tally import MILLIONTHS, Aside, Facts, Reason, Refunds, constant_columns
@@ -40,6 +42,8 @@ def assemble(plan: Plan, facts: Facts, period: Period, measures: list[Measures])
         decisions=(
             *plan.roles.decisions,
             *_describe_refunds(plan.roles, facts.refunds),
+            *describe_overlaps(facts.day_prints),
+            *describe_crowd(frame),
             *_describe(plan, period, aside, measures),
         ),
         constants=_constants(frame, measures),
@@ -98,9 +102,13 @@ def _describe_refunds(roles: LogRoles, refunds: Refunds) -> Iterator[Decision]:
     if refunds.typed:
         choice = f"Counted {counted(refunds.typed, 'row')} as money paid back"
         yield Decision(choice, "the status or type says so", "--status none")
-    if refunds.marked and roles.refunded_is_zero:
-        choice = f"Counted {counted(refunds.marked, 'row')} marked as refunded with no spend"
+    marked = counted(len(refunds.marked), "row")
+    if len(refunds.marked) and roles.refunded_is_zero:
+        choice = f"Counted {marked} marked as refunded with no spend"
         yield Decision(choice, "no column gives the sum paid back", "--refund none")
+    elif len(refunds.marked) and roles.has_amount and not (roles.refund or roles.declined):
+        choice = f"Kept the amounts of {marked} marked as refunded"
+        yield Decision(choice, "their refunds have rows of their own", "--status-means")
 
 
 def _constants(frame: pl.DataFrame, measures: list[Measures]) -> pl.DataFrame:

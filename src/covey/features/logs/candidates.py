@@ -17,8 +17,8 @@ from covey.tables.numbers import rough_numbers
 
 Reader = Callable[[str], pl.Series]
 
-YES = ("1", "1.0", "true", "t", "yes", "y", "ja", "oui", "si")
-NO = ("0", "0.0", "false", "f", "no", "n", "nein", "non")
+YES = ("1", "1.0", "true", "t", "yes", "y", "x", "ja", "oui", "si", "sí", "sim", "はい")
+NO = ("0", "0.0", "false", "f", "no", "n", "nein", "non", "não", "nao", "nee", "いいえ")
 
 
 class Candidates:

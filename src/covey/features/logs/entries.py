@@ -9,8 +9,10 @@ from covey.features.logs.amounts import row_money
 from covey.features.logs.currencies import currency_code, row_currencies
 from covey.features.logs.keys import customer_keys, order_keys
 from covey.features.logs.lines import fill_down
+from covey.features.logs.meanings import Status
 from covey.features.logs.options import LogRoles
-from covey.features.logs.statuses import Status, row_statuses
+from covey.features.logs.overlaps import day_prints
+from covey.features.logs.statuses import row_statuses
 from covey.features.logs.tally import Aside, Facts, Ledger, Reason, Refunds, customer_details
 from covey.tables.dates import DateStyle
 from covey.tables.parts import Block, Types
@@ -26,6 +28,7 @@ class Reading:
     marks: Mapping[str, str | None]  # The decimal mark of each money column
     likely: Types  # Of the columns whose first rows are bare numbers
     constants: tuple[str, ...]  # Columns that may have one value for each customer
+    file: str | None  # Its name, if it is one of several
 
 
 def tally_block(block: Block, reading: Reading, number: int) -> tuple[Facts, Ledger]:
@@ -41,7 +44,8 @@ def tally_block(block: Block, reading: Reading, number: int) -> tuple[Facts, Led
     kept, aside = _set_aside(rows, roles)
     days = frozenset(rows["day"].unique().drop_nulls())
     undated = (rows["day"].is_null() & rows["paid"].is_not_null()).any()
-    facts = Facts(aside, days, _currencies(rows), _refunds(kept), undated)
+    prints = (day_prints(kept, reading.file),) if reading.file else ()
+    facts = Facts(aside, days, _currencies(rows), _refunds(kept, roles), undated, prints)
     return facts, Ledger(_entries(kept, roles), details)
 
 
@@ -51,10 +55,10 @@ def _currencies(rows: pl.DataFrame) -> frozenset[str]:
     return frozenset(rows["currency"].filter(rows["paid"] != 0).unique().drop_nulls())
 
 
-def _refunds(rows: pl.DataFrame) -> Refunds:
+def _refunds(rows: pl.DataFrame, roles: LogRoles) -> Refunds:
     typed, marked = (rows["status"] == kind.value for kind in (Status.REFUND, Status.REFUNDED))
-    negative = (rows["paid"] < 0) & ~typed
-    return Refunds(*(int(kind.sum()) for kind in (negative, typed, marked & rows["bought"])))
+    tests = marked & rows["bought"], (rows["paid"] < 0) & roles.refunded_is_zero
+    return Refunds(int(typed.sum()), *(rows["customer"].filter(t).cast(pl.String) for t in tests))
 
 
 def _typed_rows(frame: pl.DataFrame, reading: Reading, block: Block, number: int) -> pl.DataFrame:

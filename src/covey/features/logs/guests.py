@@ -1,6 +1,7 @@
 """WooCommerce and others file all their guests under one placeholder, such as 0."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import polars as pl
@@ -9,8 +10,10 @@ from covey.decisions import Decision
 from covey.features.logs import vocabulary as words
 from covey.features.logs.candidates import Candidates
 from covey.features.logs.options import LogRoles
+from covey.wording import percent
 
 _PLACEHOLDERS = ("0", "-1")
+_CROWD = 0.05
 
 
 def find_guests(columns: Candidates, customer: str) -> tuple[str, ...]:
@@ -37,6 +40,16 @@ def with_late_guests(roles: LogRoles, customers: pl.DataFrame) -> LogRoles:
     guests = sorted(ids.filter(odd & busy).cast(pl.String))
     decisions = (*roles.decisions, *map(_describe, guests))
     return replace(roles, guest_ids=(*roles.guest_ids, *guests), decisions=decisions)
+
+
+def describe_crowd(customers: pl.DataFrame) -> Iterator[Decision]:
+    """Any other busy id may be a real wholesaler. The report is passed around, so it is unnamed."""
+    busiest = customers["frequency"].top_k(2).sort(descending=True)
+    share = busiest[0] / customers["frequency"].sum()
+    if share > _CROWD and busiest[0] > _most_for_one(busiest[1:]):
+        choice = f"Kept the id with {percent(share)} of all orders as one customer"
+        reason = "it may stand for many walk-in customers, and should then be blank"
+        yield Decision(choice, reason, "--customer")
 
 
 def _most_for_one(counts: pl.Series) -> float:

@@ -10,10 +10,16 @@ from covey.errors import ColumnError
 from covey.features.logs import vocabulary as words
 from covey.features.logs.candidates import Candidates
 from covey.features.logs.currencies import find_currency_column
+from covey.features.logs.doubts import (
+    check_is_not_a_count,
+    check_is_not_a_price,
+    check_is_not_one_side,
+    check_signs,
+)
 from covey.features.logs.options import LogOptions, LogRoles
 from covey.tables import name_key
 
-_SMALL_COUNT = 100
+_CUSTOMERS_TO_JUDGE = 10
 _COLUMNS_TRIED, _ROWS_TRIED = 15, 500
 
 
@@ -27,7 +33,7 @@ def with_money(roles: LogRoles, columns: Candidates, options: LogOptions) -> Log
     spend = roles.amount or roles.price
     if spend is None:
         return roles
-    _check_signs(columns, spend, options)
+    check_signs(columns, spend, options)
     if words.in_cents(spend):
         columns.decisions.append(Decision("Kept spend in cents", f"{spend!r} is written that way"))
     return replace(
@@ -50,11 +56,12 @@ def _with_named_factors(roles: LogRoles, columns: Candidates, options: LogOption
 
 
 def _with_found_amount(roles: LogRoles, columns: Candidates, options: LogOptions) -> LogRoles:
+    _pass_over_customer_totals(columns, roles)
     prices = columns.best(words.PRICE, columns.is_numeric)
     if amounts := _named_amounts(columns, prices):
         amount = columns.only("amount", _in_own_currency(_without_counts(columns, amounts, prices)))
-        _check_is_not_a_count(columns, amount, prices)
-        _check_is_not_one_side(columns, amount, options)
+        check_is_not_a_count(columns, amount, prices)
+        check_is_not_one_side(columns, amount, options)
         return replace(roles, amount=columns.take("amount", amount, "the amount"))
     counted = bool(columns.best(words.QUANTITY, columns.is_numeric))
     if not (prices and counted) and (total := _product_of_others(columns)):
@@ -70,10 +77,35 @@ def _with_found_amount(roles: LogRoles, columns: Candidates, options: LogOptions
     if amounts := _unnamed_amounts(columns):
         reason = "no name says so, but only it holds what could be money"
         amount = columns.take("amount", columns.only("amount", amounts), "the amount", reason)
+        check_is_not_a_price(columns, amount)
         return replace(roles, amount=amount)
     reason = "no column looks like an amount"
     columns.decisions.append(Decision("Measured recency and frequency only", reason, "--amount"))
     return roles
+
+
+def _pass_over_customer_totals(columns: Candidates, roles: LogRoles) -> None:
+    """A sum that stays the same while a customer's other money varies is a lifetime total."""
+
+    def varies(name: str) -> bool:
+        own = returning.with_columns(columns.numbers(name).alias("money").gather(returning["row"]))
+        return (
+            own.drop_nulls().select("who", "money").n_unique() > 1.1 * returning["who"].n_unique()
+        )
+
+    others = columns.called(words.NOT_SPEND)
+    money = [n for n in columns.called(*words.AMOUNT, *words.PRICE) if n not in others]
+    if len(money := list(filter(columns.is_numeric, money))) < 2:
+        return
+    rows = pl.DataFrame({"who": columns.ids(roles.customer), "when": columns.sample[roles.date]})
+    returning = rows.with_row_index("row").drop_nulls().filter(pl.n_unique("when").over("who") > 1)
+    steady = [name for name in money if not varies(name)]
+    if returning["who"].n_unique() < _CUSTOMERS_TO_JUDGE or steady == money:
+        return
+    for name in words.called(steady, *words.AMOUNT):
+        if columns.numbers(name).n_unique() > returning["who"].n_unique() / 2:
+            reason = "it has one value for each customer"
+            columns.take("amount", name, "a customer's total, and not the amount", reason)
 
 
 def _named_amounts(columns: Candidates, prices: list[str]) -> list[str]:
@@ -148,39 +180,6 @@ def _in_own_currency(amounts: list[str]) -> list[str]:
     if len({words.base_key(name) for name in amounts}) > 1:
         return amounts
     return [name for name in amounts if name_key(name) == words.base_key(name)] or amounts
-
-
-def _check_is_not_a_count(columns: Candidates, amount: str, prices: list[str]) -> None:
-    if not prices or not words.is_called(amount, "amount|amt") or columns.called(*words.QUANTITY):
-        return
-    values = columns.numbers(amount).drop_nulls().abs()
-    if (values != values.floor()).any() or (values > _SMALL_COUNT).sum() > 0.05 * len(values):
-        return
-    raise ColumnError(
-        f"{amount!r} holds small whole numbers and stands beside {prices[0]!r}, so it could be "
-        f'money or a number of items. Say which: --amount "{amount}", or '
-        f'--quantity "{amount}" --price "{prices[0]}".'
-    )
-
-
-def _check_is_not_one_side(columns: Candidates, amount: str, options: LogOptions) -> None:
-    """In a ledger, which side is the customer's spending depends on whose books they are."""
-    credits = columns.called("credit(?:amount)?")
-    if credits and options.refund is None and words.is_called(amount, "debit(?:amount)?"):
-        raise ColumnError(
-            f"Either {amount!r} or {credits[0]!r} could be what customers spent. Name it, and the "
-            f'other if it holds refunds: --amount "{amount}" --refund "{credits[0]}".'
-        )
-
-
-def _check_signs(columns: Candidates, spend: str, options: LogOptions) -> None:
-    values = columns.numbers(spend)
-    negative, positive = (values < 0).sum(), (values > 0).sum()
-    if options.negate is None and options.amount is None and negative > max(2 * positive, 4):
-        raise ColumnError(
-            f"Most of {spend!r} is negative, as in a bank statement. If the negative rows are the "
-            f'purchases, add --negate. If they are refunds, confirm with --amount "{spend}".'
-        )
 
 
 def _find_refund(columns: Candidates, spend: str, options: LogOptions) -> str | None:

@@ -2,12 +2,13 @@
 
 import datetime as dt
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
 from covey.decisions import Decision
 from covey.errors import OptionError
+from covey.features.logs.meanings import Meanings, given_meanings
 
 NONE = "none"  # In place of a column: the log has no such thing
 _NAMED_ROLES = ("customer", "date", "order", "amount", "quantity", "price")
@@ -25,6 +26,7 @@ class LogOptions:
     quantity: str | None = None
     price: str | None = None
     status: str | Sequence[str] | None = None
+    status_means: str | None = None  # Such as "SC=refund,lost=cancelled"
     refund: str | None = None
     currency: str | None = None  # The one to keep
     amount_per: str | None = None  # "order" if an order's total is repeated on its lines
@@ -42,6 +44,7 @@ class LogOptions:
             isinstance(self.window, Integral) and 1 <= self.window <= _LONGEST_WINDOW
         ):
             raise OptionError(f"--window is a number of days from 1 up, not {self.window!r}.")
+        given_meanings(self.status_means)
         self.as_of_date  # noqa: B018 (raises if it is no date)
 
     @property
@@ -89,6 +92,8 @@ class LogRoles:
     price: str | None = None
     refund: str | None = None
     status: tuple[str, ...] = ()
+    meanings: Meanings = field(default_factory=dict)  # Where a status is not what it usually is
+    status_means: str | None = None  # As the user gave it
     currency_column: str | None = None
     currency: str | None = None
     negate: bool = False
@@ -99,7 +104,6 @@ class LogRoles:
     continued: bool = False  # An order's later lines leave its customer and date blank
     refunded_is_zero: bool = False  # Only the status tells that an order was refunded
     declined: tuple[str, ...] = ()  # The roles to which the user said "none"
-    invoiced: bool = False  # Sales are invoices, so payments only settle them
     recipient: str | None = None  # Names the customer on rows where money goes back
     decisions: tuple[Decision, ...] = ()
 
@@ -118,8 +122,8 @@ class LogRoles:
 
     def saved(self) -> dict[str, Any]:
         """The rules for next month's file, as plain JSON. They say nothing of its spelling."""
-        rules = {role: getattr(self, role) for role in (*_NAMED_ROLES, "refund", "currency")}
-        rules |= {"status": list(self.status), "negate": self.negate, "amount_per": self.amount_per}
+        plain = (*_NAMED_ROLES, "refund", "currency", "negate", "amount_per", "status_means")
+        rules = {name: getattr(self, name) for name in plain} | {"status": list(self.status)}
         absent = [*self.declined, *(["amount"] if not self.has_amount else [])]
         rules |= dict.fromkeys(absent, NONE) | {"order": self.order or NONE}
         return {name: value for name, value in rules.items() if value}

@@ -74,7 +74,8 @@ class Plan:
             for name, kind in likely.items()
             if sample[name].cast(kind, strict=False).count() == sample[name].count()
         }
-        return Reading(roles, dates, marks, bare, constants)
+        file = part.name if len(self.table.parts) > 1 else None
+        return Reading(roles, dates, marks, bare, constants, file)
 
     def _day_after(self, days: list[dt.date]) -> dt.date:
         """One mistyped year would make every customer look long gone."""

@@ -25,6 +25,7 @@ Search = Callable[[Candidates], list[str]]
 _ROLES = ("customer", "date", "order", "amount", "quantity", "price", "refund")
 _FEW_REPEATS = 0.03
 _FEW_LEVELS = 12
+_MOST_STAFF = 100
 _WIDEST_LOG = 50  # Of those whose customer column has an unknown name
 
 
@@ -87,7 +88,7 @@ def _holds_ids(columns: Candidates, name: str) -> bool:
     """Many codes, addresses or long numbers, as opposed to a count or a category."""
     ids = columns.ids(name).drop_nulls()
     coded = ids.str.contains(r"@|^\p{L}+[-_ #]?\d+$|^[0-9a-f-]{16,}$").all()
-    numbered = name.startswith("column_") or words.is_called(name, words.ANY_ID)
+    numbered = name.startswith("column_") or words.is_called(name, words.ANY_ID, "name")
     many = _FEW_LEVELS < ids.n_unique() < (1 - _FEW_REPEATS) * len(ids)
     return many and (coded or numbered)
 
@@ -109,10 +110,23 @@ def _named_customers(columns: Candidates) -> list[str]:
     """An id is preferred to an email, and that to a name, unless it is blank far more often."""
     fullest = max(map(columns.filled, columns.called(*words.CUSTOMER_IDS, words.EMAIL)), default=0)
 
-    def fits(name: str) -> bool:
-        return columns.filled(name) > 0.4 * fullest and _tells_people_apart(columns, name)
+    def possible(name: str) -> bool:
+        return not _serves_many_people(columns, name)
 
-    return columns.best(words.CUSTOMER, fits) or columns.best(words.CUSTOMER[:-1], lambda _: True)
+    def fits(name: str) -> bool:
+        full = columns.filled(name) > 0.4 * fullest
+        return full and _tells_people_apart(columns, name) and possible(name)
+
+    return columns.best(words.CUSTOMER, fits) or columns.best(words.CUSTOMER[:-1], possible)
+
+
+def _serves_many_people(columns: Candidates, name: str) -> bool:
+    """A few 'users' or 'accounts' beside far more names are staff, or the shop's own books."""
+    if not words.is_called(name, words.LOOSE_CUSTOMER):
+        return False
+    count = columns.ids(name).n_unique()
+    names = (columns.ids(other).n_unique() for other in columns.called(words.ANY_NAME))
+    return count <= _MOST_STAFF and 5 * count < max(names, default=0)
 
 
 def _tells_people_apart(columns: Candidates, name: str) -> bool:

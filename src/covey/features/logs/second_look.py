@@ -22,7 +22,7 @@ def revised_roles(plan: Plan, facts: Facts, measures: list[Measures]) -> LogRole
     """The plan's own roles, unless the log has to be measured again with others."""
     customers = pl.concat([each.customers for each in measures], how="vertical_relaxed")
     roles = with_late_guests(plan.roles, customers)
-    if roles.refunded_is_zero and facts.refunds.marked and facts.refunds.negative:
+    if roles.refunded_is_zero and facts.refunds.are_echoed:
         roles = replace(roles, refunded_is_zero=False)
     if facts.undated and roles.order and not roles.continued and not plan.table.is_small:
         columns = Candidates(plan.table, _first_undated_block(plan))

@@ -1,77 +1,55 @@
 """The columns that say whether a row is a sale, a cancellation or a refund."""
 
-import re
 from dataclasses import replace
-from enum import IntEnum
 
 import polars as pl
 
-from covey.errors import ColumnError
+from covey.decisions import Decision
+from covey.errors import ColumnError, OptionError
 from covey.features.logs import vocabulary as words
 from covey.features.logs.candidates import NO, Candidates
+from covey.features.logs.meanings import Meanings, Status, given_meanings, meaning, says_sold
 from covey.features.logs.options import LogOptions, LogRoles
-from covey.tables import name_key, name_words
+from covey.tables import name_key
 from covey.tables.cells import present
+from covey.tables.names import listed
 
-
-class Status(IntEnum):
-    SOLD = 0
-    REFUNDED = 1  # The row records a sale, all of which was later paid back
-    REFUND = 2  # The row records money going back
-    NO_SALE = 3  # A view or a click in a log of events, or a quote in a ledger
-    CANCELLED = 4
-
-
-_STATUS_WORDS = {
-    Status.CANCELLED: (
-        r"\b(?:cancell?ed|cancel|void(?:ed)?|fail(?:ed|ure)?|declined|denied|rejected|storniert|storno"
-        r"|abgebrochen|fehlgeschlagen|annulee?|echouee?|echec|cancelad[oa]|anulad[oa]|fallid[oa]"
-        r"|rechazad[oa]|recusad[oa]|falhou|annullat[oa]|fallito|geannuleerd|mislukt|anulowane|iptal"
-        r"|huy|that bai|отменен)\b|キャンセル|取消|取り消し|失敗|失败|취소|^cancellation$"
-    ),
-    Status.REFUND: (
-        r"^(?:(?:partial |sales )?(?:refund|return)|cr|credit(?: note| memo)?|chargeback"
-        r"|gutschrift|retoure|(?:ruck)?erstattung|avoir|remboursement|devolucion|devolucao"
-        r"|reembolso|estorno|返品|返金)$"
-    ),
-    Status.REFUNDED: r"^(?:wc |fully )?(?:refunded|(?:ruck)?erstattet|remboursee?|reembolsad[oa])$",
-    Status.NO_SALE: (
-        r"^(?:(?:(?:page|product) )?(?:view|click)|(?:add to |remove from )?cart"
-        r"|estimate|quote|quotation)$"
-    ),
-}
 _FLAGS = {
     f"{words.CANCELLED_FLAG}|cancell?edat": Status.CANCELLED,
     words.REFUND_FLAG: Status.REFUND,
     words.REFUNDED_FLAG: Status.REFUNDED,
 }
-_NOT_YET = r"\b(?:not|non|no|nicht|partial(?:ly)?|request(?:ed)?)\b"
-_SOLD = (
-    r"complete|paid|succe|deliver|shipped|\bsale|purchase|invoice|charge|pagad|entregad|pago|livre"
-)
 _MOST_LEVELS = 30
 _DEBIT, _CREDIT = {"debit", "dr", "d"}, {"credit", "cr", "c"}
 
 
 def with_statuses(roles: LogRoles, columns: Candidates, options: LogOptions) -> LogRoles:
+    given = given_meanings(options.status_means)
     if options.status is None:
         _check_no_ledger_sides(columns, roles, options)
-        names = [columns.take("status", name, "a status") for name in _find(columns)]
+        names = [columns.take("status", name, "a status") for name in _find(columns, given)]
     else:
-        given = [options.status] if isinstance(options.status, str) else options.status
-        names = [name for each in given if (name := columns.named("status", each))]
-    invoiced = any(_is_invoiced(columns, name) for name in names)
-    spend = roles.amount or roles.quantity or roles.price
-    # Where refunds have a column or rows of their own, the status only repeats them.
-    only_marked = bool(names and spend) and not roles.refund and options.refund is None
-    if spend and only_marked:
-        only_marked = not (columns.numbers(spend) * (-1 if roles.negate else 1) < 0).any()
-    return replace(roles, status=tuple(names), invoiced=invoiced, refunded_is_zero=only_marked)
+        named = [options.status] if isinstance(options.status, str) else options.status
+        names = [name for each in named if (name := columns.named("status", each))]
+    if given and not names and options.status is None:
+        raise OptionError("--status-means needs a status column. Name it with --status.")
+    meanings = _meanings_in_context(columns, names) | given
+    for name in names:
+        _tell_unknown_words(columns, name, meanings)
+    # Where refunds have a column of their own, the status only repeats them.
+    only_marked = bool(names) and roles.has_amount and not roles.refund and options.refund is None
+    return replace(
+        roles,
+        status=tuple(names),
+        meanings=meanings,
+        status_means=options.status_means,
+        refunded_is_zero=only_marked,
+    )
 
 
 def row_statuses(frame: pl.DataFrame, roles: LogRoles) -> pl.Series:
     """Each row's gravest status."""
-    told = {name: _read(frame[name], roles.invoiced) for name in roles.status}
+    told = {name: _read(frame[name], roles.meanings) for name in roles.status}
     return pl.DataFrame(told).max_horizontal() if told else _all_sold(frame.height)
 
 
@@ -79,39 +57,34 @@ def _all_sold(rows: int) -> pl.Series:
     return pl.repeat(Status.SOLD.value, rows, dtype=pl.UInt8, eager=True)
 
 
-def _read(column: pl.Series, invoiced: bool) -> pl.Series:
+def _read(column: pl.Series, meanings: Meanings) -> pl.Series:
     text = column.cast(pl.String)
     levels = present(written := text.unique().drop_nulls()).fill_null("")
-    if flags := [status for name, status in _FLAGS.items() if words.is_called(column.name, name)]:
-        meanings = [Status.SOLD if level.lower() in ("", *NO) else flags[0] for level in levels]
+    if flag := _flagged_status(column.name):
+        usual = [Status.SOLD if level.lower() in ("", *NO) else flag for level in levels]
     else:
-        meanings = [_meaning(level, invoiced) for level in levels]
-    if not any(meanings):
+        usual = list(map(meaning, levels))
+    codes = list(map(int, map(meanings.get, map(name_key, levels), usual)))
+    if not any(codes):
         return _all_sold(len(text))
-    return text.replace_strict(written, list(map(int, meanings)), default=0, return_dtype=pl.UInt8)
+    return text.replace_strict(written, codes, default=0, return_dtype=pl.UInt8)
 
 
-def _meaning(level: str, invoiced: bool = False) -> Status:
-    spoken = " ".join(name_words(level))
-    if invoiced and spoken == "payment":
-        return Status.NO_SALE
-    for status, pattern in _STATUS_WORDS.items():
-        if re.search(pattern, spoken):
-            negated = status is Status.CANCELLED and re.search(_NOT_YET, spoken)
-            return Status.SOLD if negated else status
-    return Status.SOLD
+def _flagged_status(column: str) -> Status | None:
+    return next((status for name, status in _FLAGS.items() if words.is_called(column, name)), None)
 
 
 def _reads_as_status(level: str) -> bool:
     if name_key(level) in _CREDIT:  # As likely a kind of card
         return False
-    return _meaning(level) is not Status.SOLD or bool(re.search(_SOLD, level.lower()))
+    return meaning(level) is not Status.SOLD or says_sold(level)
 
 
-def _find(columns: Candidates) -> list[str]:
+def _find(columns: Candidates, given: Meanings) -> list[str]:
     def borne_out(name: str) -> bool:
         levels = columns.levels(name)
-        return len(levels) < _MOST_LEVELS and any(map(_reads_as_status, levels))
+        told = any(_reads_as_status(level) or name_key(level) in given for level in levels)
+        return len(levels) < _MOST_LEVELS and told
 
     sure = columns.called(words.STATUS) + list(filter(columns.is_flag, columns.called(*_FLAGS)))
     # Elsewhere than in Shopify's export, this may be the day that a subscription ended.
@@ -129,16 +102,32 @@ def _has_outcomes(columns: Candidates, name: str) -> bool:
     if cells.dtype != pl.String or cells.head(1_000).n_unique() > _MOST_LEVELS:
         return False
     levels = columns.levels(name)
-    sold = any(re.search(_SOLD, level.lower()) for level in levels)
     # Its first cancellation may lie beyond the sample.
-    telling = Status.CANCELLED in map(_meaning, levels) or all(map(_reads_as_status, levels))
-    return sold and telling and len(levels) < _MOST_LEVELS
+    telling = Status.CANCELLED in map(meaning, levels) or all(map(_reads_as_status, levels))
+    return any(map(says_sold, levels)) and telling and len(levels) < _MOST_LEVELS
 
 
-def _is_invoiced(columns: Candidates, name: str) -> bool:
-    """In a ledger most payments settle an invoice. At a till, a payment is the sale."""
-    kinds = columns.ids(name).str.to_lowercase()
-    return 2 * (kinds == "invoice").sum() > (kinds == "payment").sum()
+def _meanings_in_context(columns: Candidates, names: list[str]) -> Meanings:
+    """The words whose meaning depends on the others in their column."""
+    meanings = {}
+    for name in names:
+        kinds = columns.ids(name).str.to_lowercase()
+        # In a ledger most payments settle an invoice. At a till, a payment is the sale.
+        if 2 * (kinds == "invoice").sum() > (kinds == "payment").sum():
+            meanings["payment"] = Status.NO_SALE
+        # A payment that expired was never made. A membership that expired was paid for.
+        if any(map(says_sold, columns.levels(name))) and not (kinds == "active").any():
+            meanings |= dict.fromkeys(("expired", "incomplete", "blocked"), Status.CANCELLED)
+    return meanings
+
+
+def _tell_unknown_words(columns: Candidates, name: str, meanings: Meanings) -> None:
+    levels = [] if _flagged_status(name) else sorted(columns.levels(name))
+    known = {*meanings, *_DEBIT, *_CREDIT}
+    if unknown := [v for v in levels if name_key(v) not in known and not _reads_as_status(v)]:
+        choice = f"Counted the rows with {listed(unknown, most=12)} in {name!r} as sales"
+        reason = "Covey does not know that as a cancellation or a refund"
+        columns.decisions.append(Decision(choice, reason, "--status-means"))
 
 
 def _check_no_ledger_sides(columns: Candidates, roles: LogRoles, options: LogOptions) -> None:

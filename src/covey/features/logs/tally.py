@@ -54,11 +54,21 @@ class Aside:
 
 
 class Refunds(NamedTuple):
-    """How many rows tell of a refund, in each way."""
+    """The rows that tell of a refund."""
 
-    negative: int
-    typed: int  # As a refund, whatever the sign of the amount
-    marked: int  # As a sale that was later refunded
+    typed: int  # How many are typed as a refund, whatever the sign of the amount
+    marked: pl.Series  # The customer of each sale that is marked as later refunded
+    repaid: pl.Series  # The customers with rows of money going back, where that matters
+
+    @classmethod
+    def total(cls, parts: list["Refunds"]) -> "Refunds":
+        typed, marked, repaid = zip(*parts, strict=True)
+        return cls(sum(typed), pl.concat(marked), pl.concat(repaid))
+
+    @property
+    def are_echoed(self) -> bool:
+        """Whether most sales that are marked as refunded also have a row for the refund."""
+        return 2 * self.marked.is_in(self.repaid.implode()).sum() > len(self.marked)
 
 
 @dataclass(frozen=True)
@@ -70,6 +80,7 @@ class Facts:
     currencies: frozenset[str]
     refunds: Refunds
     undated: bool  # Some row has money but no date
+    day_prints: tuple[pl.DataFrame, ...]  # See `overlaps`. None for a log in one file
 
     @classmethod
     def total(cls, parts: list["Facts"]) -> "Facts":
@@ -77,8 +88,9 @@ class Facts:
             Aside.total(part.aside for part in parts),
             frozenset().union(*(part.days for part in parts)),
             frozenset().union(*(part.currencies for part in parts)),
-            Refunds(*map(sum, zip(*(part.refunds for part in parts), strict=True))),
+            Refunds.total([part.refunds for part in parts]),
             any(part.undated for part in parts),
+            tuple(each for part in parts for each in part.day_prints),
         )
 
 

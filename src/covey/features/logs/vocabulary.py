@@ -66,8 +66,8 @@ _UNIT = (
     "(?:unit|perunit|each|item|lineitem|product|einzel|stuck|unitaire|unitario|don|ban|selling"
     "|sales?|ticket|purchase)"
 )
-_GROSS = "(?:gross|brutto|ttc|bruto|incl(?:vat|tax)|税込)"
-_NET = "(?:net|netto|ht|neto|liquido|excl?(?:vat|tax)|税抜)"
+_GROSS = "(?:gross|brutto|ttc|bruto|incl?(?:vat|tax)|coniva|税込)"
+_NET = "(?:net|netto|ht|neto|liquido|ex(?:cl?)?(?:vat|tax)|siniva|税抜)"
 _CODE = f"(?:{CURRENCY_CODES.lower()}|euros?|dollars?|cents?|pence|yen|円)"
 _REFUND = (
     "(?:refund(?:s|ed)?|(?:ruck)?erstattungs?|erstattet(?:er)?|rembourse(?:ment)?|reembols(?:o|ado)"
@@ -103,6 +103,9 @@ CUSTOMER = (
     CUSTOMER_NAME,
     f"{_ACCOUNT}(?:{_NAME})?|.*{_CUSTOMER}{_ID}|counterparty|{_CUSTOMER}phone|phone(?:number)?",
 )
+# These may as well be a cashier, or an account in the books.
+LOOSE_CUSTOMER = f"{_both(f'(?:{_ACCOUNT}|user|usuario)', _ID)}|{_ACCOUNT}|user"
+ANY_NAME = f"{CUSTOMER_NAME}|{EMAIL}|{BARE_CUSTOMER}|(?:contact)?name"
 ANY_ID = ".*(?:id|no|nr|number|nummer|numero|ref)"
 # These also have codes that come back, but they are not who bought.
 THING = (
@@ -137,8 +140,8 @@ AMOUNT = (
     f"(?:{ONE_LINE})",
     f"{_TOTAL}|{_SUMMED}|grandtotal|(?:total)?{_both(_SALE, _MONEY)}|{_AMOUNT}",
     f"{_both(_NET, _MONEY)}|{_both(_GROSS, _MONEY)}|{_both('(?:paid|charged|billed)', _AMOUNT)}"
-    f"|{_both(_SALE, _PRICE)}|支払金?額|결제금액",
-    f"value|gross|paid|payment|charge|purchases?|sale|debit|monetary|money|gmv|{_TOTAL}cost|(?:converted|base){_AMOUNT}",
+    f"|{_both(_SALE, _PRICE)}|お?支払い?(?:金?額|合計)|결제금액|tongtienhang",
+    f"value|gross|paid|payment|charge|purchases?|sale|debit|monetary|money|gmv|(?:converted|base){_AMOUNT}",
     f"subtotal|zwischensumme|小計|net|.*(?:{_AMOUNT}|value)|(?:amount|total|revenue).*",
 )
 # Money, or a count, that is not what the customer spent.
@@ -160,22 +163,25 @@ QUANTITY = (
 PRICE = (
     f"{_both(_UNIT, _PRICE)}|valorunitario|単価|单价|단가|unitamount|itemcost",
     _PRICE,
+    f"(?:{_both(_UNIT, _PRICE)}|{_PRICE}|pu)(?:{_GROSS}|{_NET})|pu",
     f".*{_PRICE}",
     "unitcost|rate|cost",
 )
 REFUND = (
-    f"(?:order|total)?(?:{_both(_REFUND, _MONEY)}|{_REFUND})",
+    f"(?:order|total)?(?:{_both(_REFUND, _MONEY)}|{_REFUND})"
+    f"|{_both('(?:return(?:s|ed)?|credited|hoan)', _AMOUNT)}",
     f"(?:converted){_both(_REFUND, _MONEY)}",
 )
 _STATUS = (
-    "(?:status|statut|stato|situacao|trangthai|tinhtrang|ステータス|状態|状況|状态|상태|статус)"
+    "(?:status|statut|stato|situacao|trangthai|tinhtrang|ステータス|状態|(?:対応)?状況|状态|상태"
+    "|статус)"
 )
 _SETTLING = "financial|post|zahlungs|paiement|pago|pagamento|thanhtoan"
 STATUS = f"{_STATUS}|{_both(f'(?:{_SALE}|{_SETTLING})', _STATUS)}"
 # These may as well be a place or a kind of product, so their values must bear them out.
 PERHAPS_STATUS = (
     f"(?:{_ORDER}|{_INVOICE}|{_PAYMENT}|document|entry|record|event|fulfill?ment|delivery)?"
-    f"(?:state|estado|etat|type|typ|art|tipo|kind|result|outcome|区分|{_STATUS})(?:{_OF}{_SALE})?"
+    f"(?:state|estado|etat|type|typ|art|tipo|loai|kind|result|outcome|区分|{_STATUS})(?:{_OF}{_SALE})?"
 )
 # What may be cancelled, or fail, while the sale stands.
 NOT_THE_SALE = (
@@ -183,8 +189,11 @@ NOT_THE_SALE = (
     "|review|ticket|note|comment|memo|reason|description|last|prev|sync).*"
 )
 DISCOUNT = ".*(?:discount|rabat|remise|descuento|desconto|sconto|korting|割引).*"
-CANCELLED_FLAG = "(?:is)?(?:cancell?ed|void(?:ed)?|storniert|storno)(?:flag)?"
-REFUNDED_FLAG = "(?:is)?refunded(?:flag)?"
+CANCELLED_FLAG = (
+    "(?:is)?(?:cancell?ed|void(?:ed)?|storniert|storno|annulee?|cancelad[oa]|anulad[oa]|annullat[oa]"
+    "|geannuleerd|dahuy|キャンセル|取消)(?:flag|フラグ)?"
+)
+REFUNDED_FLAG = "(?:is)?(?:refunded|returned|erstattet|remboursee?|reembolsad[oa])(?:flag)?"
 REFUND_FLAG = "is(?:refund|return)|(?:refund|return)flag"
 CURRENCY = (
     ".*(?:currency|wahrung|waehrung|devise|moneda|moeda|valuta|waluta|tiente|通貨|币种|통화).*"

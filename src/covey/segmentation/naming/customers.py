@@ -93,10 +93,10 @@ def _state(habits: _Habits, rhythm: Rhythm) -> str:
     active, slipping = rhythm.silences(habits.gap if habits.orders >= 4 else np.nan)
     if habits.silence <= active:
         return "active"
-    if habits.silence > slipping:
-        return "lapsed"
     # Nobody should invite back a segment that is full of people who have just bought.
-    return "slipping" if habits.short_silence > active else "mixed"
+    if habits.short_silence <= active:
+        return "mixed"
+    return "lapsed" if habits.silence > slipping else "slipping"
 
 
 def _sort(habits: _Habits, state: str, overall: Profile) -> str:
