@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_wine, make_blobs, make_moons
+from sklearn.datasets import load_wine, make_blobs, make_circles, make_moons
 
 import covey
 from benchmarks.populations import SINGLE_POPULATIONS, awkward_shapes, round_groups
@@ -237,3 +237,20 @@ def test_yes_no_columns_are_not_called_a_continuum():
     verdict = find_groups(X, GroupingOptions(), Evidence(X[:, :0])).verdict
     assert verdict.kind == "constructed"
     assert "continuum" not in verdict.sentence
+
+
+@pytest.mark.parametrize(
+    ("rows", "noise", "seed"), [(500, 0.05, 1), (500, 0.05, 3), (800, 0.06, 2)]
+)
+def test_rings_are_not_cut_into_wedges(rows, noise, seed):
+    X, rings = make_circles(rows, noise=noise, factor=0.5, random_state=seed)
+    result = covey.segment(X)
+    assert (result.verdict, result.k) == ("natural", 2)
+    assert adjusted_rand_index(result.labels, rings) > 0.95
+
+
+@pytest.mark.parametrize("rows", [1000, 4000])
+def test_answers_heaped_on_round_numbers_are_no_groups(rows):
+    rng = np.random.default_rng(rows)
+    ages = rng.normal(45, 12, (rows, 2))
+    assert natural_count(np.where(rng.random(ages.shape) < 0.4, ages.round(-1), ages.round())) == 1

@@ -109,7 +109,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self._validate_params()
         X = check_rows(self, X, reset=True)
         seed = seed_for(self)
-        fit, count = self._naming_bad_values(X, partial(self._fit, X, sample_weight, seed))
+        fit, count = self._naming_bad_values(X, partial(self._fit_rows, X, sample_weight, seed))
         _warn_of_empty_clusters(fit)
         self._set_centres(fit.centres, X)
         self.labels_ = _labels(X, fit.centres) if fit.labels is None else fit.labels
@@ -117,7 +117,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self._stream = Stream.after(fit, count, seed)
         return self
 
-    def _fit(self, X: Any, weights: Any, seed: int) -> tuple[KMeansFit, int]:
+    def _fit_rows(self, X: Any, weights: Any, seed: int) -> tuple[KMeansFit, int]:
         rows = rows_to_fit(X, weights)
         return fit_rows(rows, plan_for(self, X, rows.count), seed), rows.count
 
@@ -157,7 +157,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Fit, and return each row's distance to each centre."""
-        return self.fit(X, sample_weight=sample_weight)._distances(X)
+        return self.fit(X, sample_weight=sample_weight)._transform(X)
 
     def predict(self, X: Any) -> Any:
         """The number of each row's nearest centre."""
@@ -166,9 +166,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def transform(self, X: Any) -> Any:
         """Each row's distance to each centre."""
-        return self._distances(X)
+        return self._transform(X)
 
-    def _distances(self, X: Any) -> Any:
+    def _transform(self, X: Any) -> Any:
         X, centres = self._checked(X)
         measure = _remote().lazy_distances if is_dask(X) else nearest.distances_to
         return self._naming_bad_values(X, partial(measure, X, centres))

@@ -9,6 +9,7 @@ from covey.arrays import Flags, Floats, Ints, draw_at_most
 
 SAMPLE_ROWS = 10_000  # The smallest segment of a table still has 50 of these.
 _MOST_COLUMNS = 50
+_HEAP = 2.5  # Times as many rows as the values on either side
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,11 @@ def _spread_ties(column: Floats, rng: np.random.Generator) -> Floats:
     tied = counts > 1
     below, above = np.append(steps[0], steps) * tied / 2, np.append(steps, steps[-1]) * tied / 2
     spread = column + rng.uniform(-below[level_of], above[level_of])
+    # Where some people round more coarsely than others, their answers form heaps.
+    heaps = counts[1:-1] > _HEAP * (counts[:-2] + counts[2:]) / 2 + 3
+    if heaps.sum() >= 3 and counts[1:-1][~heaps].mean() > 1.5:
+        coarse = np.isin(level_of, np.flatnonzero(heaps) + 1)
+        spread[coarse] = _spread_ties(column[coarse], rng)
     for end in (0, -1):
         if 2 * counts[end] > counts[tied].sum() > 0:
             pile = column == levels[end]

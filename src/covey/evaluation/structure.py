@@ -20,6 +20,7 @@ from covey.evaluation.valleys import Lines, explained_columns, gapped_columns
 
 FEWEST_ROWS = 20  # Below this no valley could be told from chance.
 _SIGNIFICANT = 2.0  # Standard errors, along a line
+_PURE = 0.75
 _SWEEP_ROWS = 2_000
 _TABLE_GROUPS, _LOG_GROUPS = 22, 7  # Tried on every table, and on every log
 
@@ -91,7 +92,7 @@ def _without_idle_columns(
 
 def _invented(whole: Structure, part: Structure) -> bool:
     """Whether all columns show a group that the telling ones do not bear out."""
-    if _straddles(whole.labels, part.labels):
+    if _purities(whole.labels, part.labels).min() < _PURE:
         return True
     return whole.count > part.count and not _parted(whole.graph, whole.labels, together=False)
 
@@ -100,7 +101,7 @@ def _survey(sample: Sample, smallest: int, options: GroupingOptions) -> Structur
     graph = Graph.of(main_directions(sample.points))
     peaks = find_peaks(graph, smallest)
     found = count_groups(peaks)
-    cells = _round_groups(graph, found, smallest, options)
+    cells = _round_groups(graph, cleanest_groups(graph, peaks, found), smallest, options)
     labels = cleanest_groups(graph, peaks, found if cells is None else int(cells.max()) + 1)
     if cells is None or _much_cleaner(graph, labels, cells):
         return Structure(sample.rows, graph, labels, smallest, compact=False)
@@ -120,16 +121,27 @@ def _solid(graph: Graph, labels: Ints) -> Flags:
     return nearest_neighbours(graph.points, DEGREE, queries=centres)[0][:, -1] <= 1.5 * radii
 
 
-def _round_groups(graph: Graph, least: int, smallest: int, options: GroupingOptions) -> Ints | None:
-    """The finest k-means grouping, of `least` groups or more, that has valleys all round."""
-    candidates = _sweep(graph.points[:_SWEEP_ROWS], max(least, 2), options)
+def _round_groups(
+    graph: Graph, known: Ints, smallest: int, options: GroupingOptions
+) -> Ints | None:
+    """The finest k-means grouping that has valleys all round, and respects the `known` groups."""
+    candidates = _sweep(graph.points[:_SWEEP_ROWS], max(int(known.max()) + 1, 2), options)
     best = max(candidates, key=lambda candidate: candidate.silhouette, default=None)
     for candidate in reversed(candidates):
         labels = nearest_centres(graph.points, candidate.fit.centres)
         sizes = np.bincount(labels, minlength=candidate.k)
-        if sizes.min() >= smallest and _parted(graph, labels, together=candidate is best):
+        # Wedges of nested rings have a valley between them too: the hole.
+        if sizes.min() < smallest or _cuts_across(graph, labels, known):
+            continue
+        if _parted(graph, labels, together=candidate is best):
             return labels
     return None
+
+
+def _cuts_across(graph: Graph, labels: Ints, known: Ints) -> bool:
+    """Whether most rows get a label that mixes known groups, whose borders were far cleaner."""
+    mixed = _purities(labels, known) < _PURE
+    return bool(mixed[labels].mean() > 0.5 and 3 * graph.leakage(known) < graph.leakage(labels))
 
 
 def _sweep(points: Floats, least: int, options: GroupingOptions) -> list[Candidate]:
@@ -175,10 +187,10 @@ def _refines(graph: Graph, labels: Ints, groups: Ints) -> bool:
     return _as_clean(graph, merged, groups)
 
 
-def _straddles(labels: Ints, groups: Ints) -> bool:
-    """Whether some label has a good share of its rows outside its main group."""
+def _purities(labels: Ints, groups: Ints) -> Floats:
+    """For each label, the share of its rows that are in its main group."""
     inside = _majority(labels, groups)[labels] == groups
-    return bool(np.any(np.bincount(labels, inside) < 0.75 * np.bincount(labels)))
+    return np.bincount(labels, inside) / np.maximum(np.bincount(labels), 1)
 
 
 def _majority(parts: Ints, wholes: Ints) -> Ints:

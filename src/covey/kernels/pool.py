@@ -126,13 +126,18 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_workers.forget)  # A child inherits no threads.
 
 
+def raise_if_stopped() -> None:
+    """Inside a task, give up if another has failed or the user has pressed Ctrl-C."""
+    if job := _job_in_hand.get():
+        job.raise_if_failed()
+
+
 def for_each(task: Callable[[int], T], count: int) -> list[T]:
     """`[task(0), ..., task(count - 1)]`, on all threads. A task may itself call this.
 
     Ctrl-C takes effect between tasks, and whenever a task calls this.
     """
-    if outer := _job_in_hand.get():
-        outer.raise_if_failed()
+    raise_if_stopped()
     guests = min(count, thread_count()) - 1 if count > 1 else 0
     if not guests:
         return [task(block) for block in range(count)]

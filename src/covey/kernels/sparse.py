@@ -26,47 +26,60 @@ class Points(NamedTuple):
     centres: Floats  # (k, d)
     by_column: Floats  # (d, k padded to a multiple of WIDTH)
     norms: Floats  # (k padded,), squared
-    filled: Ints  # (k,), how many columns are not zero; -1 until that is needed
+    fine_norms: Floats  # (k, 2), the same as a sum of two floats; NaN until it is needed
+
+
+@inline
+def _add_finely(high: float, low: float, term: float) -> tuple[float, float]:
+    """Add to a sum whose `low` part keeps what rounding takes from `high` (Knuth's two-sum)."""
+    total = high + term
+    added = total - high
+    return total, low + ((high - (total - added)) + (term - added))
 
 
 @inline
 def _exact_square(matrix: Matrix, i: int, points: Points, c: int) -> float:
-    centre, square, shared = points.centres[c], 0.0, 0
-    at, stop = matrix.starts[i], matrix.starts[i + 1]
-    for entry in range(at, stop):
-        square += (matrix.values[entry] - centre[matrix.columns[entry]]) ** 2
-        shared += centre[matrix.columns[entry]] != 0
-    if points.filled[c] < 0:  # Threads that race here write the same number.
-        filled = 0
+    """Differences in the row's own columns, and the rest of the centre's norm in the others."""
+    centre, norm = points.centres[c], points.fine_norms[c]
+    if np.isnan(norm[0] + norm[1]):  # Threads that race here write the same numbers.
+        high = low = 0.0
         for value in centre:
-            filled += value != 0
-        points.filled[c] = filled
-    for j in range(len(centre) if shared < points.filled[c] else 0):
-        if at < stop and matrix.columns[at] == j:
-            at += 1
-        else:
-            square += centre[j] ** 2
-    return square
+            high, low = _add_finely(high, low, value * value)
+        norm[0], norm[1] = high, low
+    square = high = low = 0.0
+    for entry in range(matrix.starts[i], matrix.starts[i + 1]):
+        value = centre[index(matrix.columns[index(entry)])]
+        square += (matrix.values[index(entry)] - value) ** 2
+        high, low = _add_finely(high, low, value * value)
+    return square + max(0.0, (norm[0] - high) + (norm[1] - low))
+
+
+@inline
+def row_products(matrix: Matrix, i: int, by_column: Floats, out: Floats, first: int) -> float:
+    """Write row `i` times each centre from `out[first]` on. Returns its squared length."""
+    padded, norm = by_column.shape[1], 0.0
+    for c in range(0, padded, WIDTH):
+        norm, low, high = 0.0, splat(0.0), splat(0.0)
+        for entry in range(matrix.starts[i], matrix.starts[i + 1]):
+            value = np.float64(matrix.values[index(entry)])
+            at = matrix.columns[index(entry)] * padded + c
+            low = multiply_add(splat(value), load(by_column, at), low)
+            high = multiply_add(splat(value), load(by_column, at + LANES64), high)
+            norm += value * value
+        store(out, first + c, low)
+        store(out, first + c + LANES64, high)
+    return norm
 
 
 @kernel
 def fill_squares(matrix: Matrix, points: Points, squares: Floats, first: int) -> bool:
     """Squared distances for the rows from `first` on. Returns whether the rows are finite."""
-    padded = len(points.norms)
     for r in range(len(squares)):
-        norm, entries = 0.0, range(matrix.starts[first + r], matrix.starts[first + r + 1])
-        for c in range(0, padded, WIDTH):
-            norm, low, high = 0.0, load(points.norms, c), load(points.norms, c + LANES64)
-            for entry in entries:
-                value = np.float64(matrix.values[index(entry)])
-                at = matrix.columns[index(entry)] * padded + c
-                low = multiply_add(splat(-2 * value), load(points.by_column, at), low)
-                high = multiply_add(splat(-2 * value), load(points.by_column, at + LANES64), high)
-                norm += value * value
-            store(squares, r * padded + c, low + splat(norm))
-            store(squares, r * padded + c + LANES64, high + splat(norm))
+        norm = row_products(matrix, first + r, points.by_column, squares, r * len(points.norms))
         if not norm < np.inf:
             return False
+        for c in range(len(points.centres)):
+            squares[r, c] = norm - 2 * squares[r, c] + points.norms[c]
         for c in range(len(points.centres)):
             if squares[r, c] < _TRUSTED * norm:
                 squares[r, c] = _exact_square(matrix, first + r, points, c)

@@ -11,8 +11,10 @@ from covey.clustering.kmeans.lloyd import OVERSHOOT, Pace, iterate
 from covey.clustering.kmeans.plan import Plan
 from covey.clustering.kmeans.rows import LocalRows, Rows, Run
 from covey.clustering.kmeans.search import MOST_TRIES, SAME, Optimum, rough_pace, search
+from covey.clustering.kmeans.sparse import SparseRows
 from covey.clustering.kmeans.summary import sample, summarise, summary_size
 from covey.clustering.kmeans.swaps import search_small, suits_swaps
+from covey.clustering.kmeans.thin import is_thin, search_thin
 
 # The search's budget: about the time of one plain fit by scikit-learn, or a fifth of a second.
 _TRIES_ON_ALL_ROWS = 7
@@ -76,6 +78,9 @@ def _search_locally(rows: LocalRows, plan: Plan, pace: Pace, seed: int) -> tuple
         centres = search_small(seeder, plan.starts(seeder), rough_pace(rows, plan.iterations))
         run: Run = rows.start(centres)
         return run, iterate(run, pace)
+    if plan.k > 1 and is_thin(rows):
+        run = rows.start(search_thin(rows, plan, seed))
+        return run, iterate(run, pace)
     run, rough = _search_summary(rows, plan, seed)
     # Going well past the tolerance costs little here, as the bounds then skip nearly every row.
     fine = min(pace.tolerance, rough.tolerance) / 30
@@ -86,6 +91,8 @@ def _search_locally(rows: LocalRows, plan: Plan, pace: Pace, seed: int) -> tuple
 def search_for_best(rows: Rows, plan: Plan, pace: Pace, seed: int) -> tuple[Run, int]:
     """The run that ends on the best optimum found, and the iterations of its polish."""
     size = max(min(_RACE_ROWS, _RACE_CELLS // len(rows.origin)), 2 * summary_size(plan.k))
+    if isinstance(rows, SparseRows):  # Few rows share a column, so it takes many to show a group.
+        size = max(size, _RACE_ROWS // 4)
     if isinstance(rows, LocalRows) and rows.count <= 8 * size:
         return _search_locally(rows, plan, pace, seed)
     stand_in = sample(rows, size, np.random.default_rng(seed))

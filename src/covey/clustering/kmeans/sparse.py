@@ -13,6 +13,7 @@ from covey.kernels.seeding import Trials
 from covey.kernels.sparse import WIDTH, Matrix, Points, fill_squares, rank_squares, tally_moves
 
 _BLOCK_CELLS = 2**16  # Distances that one thread holds at a time
+_PASS_WORK = 1_000_000  # The cycles that any pass spends in Python
 
 
 def _points(centres: Floats, matrix: Matrix) -> Points:
@@ -25,7 +26,7 @@ def _points(centres: Floats, matrix: Matrix) -> Points:
         for_ranges(lambda a, b: np.copyto(by_column[a:b, :k], centres[:, a:b].T), columns, 4096)
     norms = np.zeros(by_column.shape[1])
     norms[:k] = np.einsum("ij,ij->i", centres, centres)
-    return Points(centres, by_column, norms, np.full(k, -1))
+    return Points(centres, by_column, norms, np.full((k, 2), np.nan))
 
 
 class SparseRows(LocalRows):
@@ -47,7 +48,7 @@ class SparseRows(LocalRows):
         return self.X[indices].toarray().astype(np.float64, copy=False)
 
     def work(self, k: int) -> float:
-        return self.X.nnz * (4 + k / 2) + (self.count + self.X.shape[1]) * 4 * k
+        return self.X.nnz * (4 + k / 2) + (self.count + self.X.shape[1]) * 4 * k + _PASS_WORK
 
     def part_size(self) -> int:
         return 2**15

@@ -1,0 +1,138 @@
+"""The search for sparse rows that share few columns, such as texts.
+
+There a row pulls its own centre so near that Lloyd's algorithm hardly ever moves it. Hartigan's
+moves leave that pull out. The search dissolves one cluster, starts another, and lets them settle.
+"""
+
+import numpy as np
+
+from covey.arrays import Floats, Ints
+from covey.clustering.kmeans.attempts import new_seeder
+from covey.clustering.kmeans.plan import Plan
+from covey.clustering.kmeans.rows import LocalRows
+from covey.clustering.kmeans.sparse import SparseRows
+from covey.clustering.kmeans.summary import sample, summary_size
+from covey.kernels.pool import for_each, raise_if_stopped
+from covey.kernels.sparse import WIDTH
+from covey.kernels.sparse_moves import Sums, move_rows, relabel_rows
+
+_THIN = 0.05  # The share of cells that are filled
+_SHARED = 0.5  # The share of the rows' squared length that one column may hold
+_PASSES, _FREE_WORK, _MOST_PASSES = 10, 100_000_000, 150  # The budget of each attempt
+_SETTLED = 1e-4  # Of the moved rows' squared length: a pass that gains less is the last
+_ROWS_AT_ONCE = 2**15  # So that Ctrl-C is heard
+
+
+def is_thin(rows: LocalRows) -> bool:
+    if not isinstance(rows, SparseRows) or rows.X.nnz > _THIN * rows.count * len(rows.origin):
+        return False
+    # A few columns of large numbers decide alone, and then the rows are as good as dense.
+    squares = np.bincount(rows.matrix.columns, np.square(rows.matrix.values, dtype=np.float64))
+    return bool(np.sort(squares)[-8:].sum() < _SHARED * squares.sum())
+
+
+class _Partition:
+    """Rows of some weight, each in one of `k` clusters."""
+
+    def __init__(self, rows: SparseRows, k: int) -> None:
+        self.rows, self.k, self.weights = rows, k, rows.all_weights()
+        self.everyone = np.flatnonzero(self.weights)
+        padded = -(-k // WIDTH) * WIDTH
+        self.sums = Sums(
+            np.full(rows.count, -1),
+            *np.zeros((2, rows.count)),
+            np.zeros((len(rows.origin), padded)),
+            *np.zeros((4, padded)),
+        )
+        self.visits = 0
+
+    @property
+    def explained(self) -> float:
+        """The rows' summed squared length, less the inertia."""
+        masses = self.sums.masses
+        return float((self.sums.norms / np.where(masses > self._crumb, masses, np.inf)).sum())
+
+    @property
+    def _crumb(self) -> float:
+        return 1e-12 * self.sums.masses.sum()
+
+    def centres(self) -> Floats:
+        masses = np.maximum(self.sums.masses[: self.k], self._crumb)
+        return (self.sums.by_column[:, : self.k] / masses).T.astype(self.rows.X.dtype, order="C")
+
+    def relabel(self, rows: Ints, labels: Ints | int) -> None:
+        labels = np.full(len(rows), labels, np.int64)
+        relabel_rows(self.rows.matrix, self.weights, self.sums, rows, labels)
+
+    def sweep(self, rows: Ints) -> None:
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            raise_if_stopped()
+            some = rows[start : start + _ROWS_AT_ONCE]
+            move_rows(self.rows.matrix, self.weights, self.sums, some, self.k)
+        self.visits += len(rows)
+
+    def settle(self, rows: Ints, most: int) -> None:
+        for _ in range(most):
+            before = self.explained
+            self.sweep(rows)
+            if (
+                self.explained - before
+                < _SETTLED * (self.weights * self.sums.own_costs)[rows].sum()
+            ):
+                break
+
+    def total(self, values: Floats) -> Floats:
+        return np.bincount(self.sums.labels[self.everyone], values[self.everyone], self.k)
+
+
+def _try_swap(now: _Partition, rng: np.random.Generator) -> bool:
+    """Give up a cluster of little use for a new one, cut from a cluster with much error."""
+    sums, before, luck = now.sums, now.explained, rng.uniform(0.3, 1, (2, now.k))
+    errors = now.weights * sums.own_costs
+    leaving = int((now.total(sums.losses) * luck[0]).argmin())
+    crowded = int(np.where(np.arange(now.k) == leaving, -1, now.total(errors) * luck[1]).argmax())
+    freed, halved = np.flatnonzero(sums.labels == leaving), np.flatnonzero(sums.labels == crowded)
+    touched = np.concatenate([halved, freed])
+    labels, costs, losses = sums.labels[touched], sums.own_costs[touched], sums.losses[touched]
+    # The new cluster starts from random rows: one, or up to half of them.
+    count = int((len(halved) / 2) ** rng.random() ** 2)
+    keys = (errors * sums.own_costs)[halved] / rng.standard_exponential(len(halved))
+    now.relabel(freed, -1)
+    now.relabel(halved[np.argsort(-keys)[:count]], leaving)
+    now.sweep(touched)
+    now.settle(touched, 4)
+    if now.explained > before * (1 + 1e-9):
+        return True
+    now.relabel(touched, labels)
+    sums.own_costs[touched], sums.losses[touched] = costs, losses
+    return False
+
+
+def _attempt(rows: SparseRows, few: LocalRows, plan: Plan, seed: int, number: int) -> _Partition:
+    """Even attempts start from seeded centres, and odd ones from a random partition."""
+    now, seeder = _Partition(rows, plan.k), new_seeder(few, plan.k, seed, number)
+    everyone, rng = now.everyone, seeder.rng
+    if number % 2:
+        now.relabel(everyone, rng.permutation(len(everyone)) % plan.k)
+    else:
+        run = rows.start(next(plan.starts(seeder)))
+        run.label()
+        now.relabel(everyone, run.labels[everyone])
+    budget = len(everyone) * min(_PASSES + _FREE_WORK / rows.work(plan.k), _MOST_PASSES)
+    now.settle(everyone, 5)
+    failures = gains = 0
+    while now.visits < budget and failures < 3 + plan.k:
+        gained = _try_swap(now, rng)
+        failures, gains = (0, gains + 1) if gained else (failures + 1, gains)
+        if gained and gains % max(2, plan.k // 5) == 0:
+            now.sweep(everyone)
+    now.settle(everyone, 5)
+    return now
+
+
+def search_thin(rows: LocalRows, plan: Plan, seed: int) -> Floats:
+    """The best centres of two attempts on all rows."""
+    assert isinstance(rows, SparseRows)
+    few = sample(rows, summary_size(plan.k), np.random.default_rng(seed))
+    found = for_each(lambda number: _attempt(rows, few, plan, seed, number), 2)
+    return max(found, key=lambda partition: partition.explained).centres()
