@@ -53,7 +53,7 @@ def _default_fits() -> Iterator[Row]:
     yield _default_fit(" rounded", overlapping(200_000, 3, 8, seed=12).round(), 8, 10)
     weights = np.random.default_rng(0).lognormal(size=100_000)
     yield _default_fit(" weighted", overlapping(100_000, 8, 12, seed=13), 12, 10, weights)
-    yield _default_fit(" sparse", _documents(50_000, 20_000, 10), 10, 1)
+    yield _default_fit(" sparse", _documents(50_000, 20_000, 10), 10, 10)
 
 
 def _beside_breathing() -> Iterator[Row]:

@@ -14,7 +14,7 @@ from covey.kernels.jit import index, inline, kernel
 from covey.kernels.lanes import less_bits, load, lowest_bit
 from covey.kernels.ranking import nearest_bound, rank_scores
 from covey.kernels.screen import QUEUE, TILE, Panels, Scratch, View, score_tile
-from covey.kernels.words import pick
+from covey.kernels.words import look_up, pick
 
 RUN = 64  # Rows whose expiries are checked at once, as the bits of one integer
 SLACK = 2.0**-21  # More than storing a bound as float32 can move it, relatively
@@ -37,11 +37,16 @@ def _fill_last_tile(rows: Ints, count: int) -> None:
 @inline
 def queue_expired(members: Members, drift: Floats, rows: Ints, start: int, stop: int) -> int:
     """List the expired rows of a range in `rows`, and count them."""
-    count = 0
+    for c in range(LANES32):
+        rows[c] = min(c, len(drift) - 1)
+    count, first_drifts = 0, pick(drift, rows, 0)
     for first in range(start, stop, RUN):
         valid = 0
         for lane in range(0, RUN, LANES32):
-            drifts = pick(drift, members.labels, first + lane)
+            if len(drift) <= LANES32:
+                drifts = look_up(first_drifts, load(members.labels, first + lane))
+            else:
+                drifts = pick(drift, members.labels, first + lane)
             valid |= less_bits(drifts, load(members.expiry, first + lane)) << lane
         expired = ~valid if stop - first >= RUN else ~valid & ((1 << (stop - first)) - 1)
         if expired == -1:  # All of them, which is quicker on lanes

@@ -67,16 +67,17 @@ def _llvm(name: str, lanes: Lanes) -> Callable[..., Any]:
     return _emit(lambda builder, *values: call_llvm(builder, symbol, values[0].type, values))
 
 
-def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
+def shuffle(builder: Any, vector: Any, order: list[int], second: Any = None) -> Any:
+    """The lanes in `order`. Those of a second vector are numbered on from the first's."""
     indices = ir.Constant(ir.VectorType(_INDEX, len(order)), order)
-    return builder.shuffle_vector(vector, vector, indices)
+    return builder.shuffle_vector(vector, second or vector, indices)
 
 
 def _fold(combine: Callable[..., Any]) -> Callable[..., Any]:
     def build(builder: Any, vector: Any) -> Any:
         while half := vector.type.count // 2:
-            low = _shuffle(builder, vector, list(range(half)))
-            high = _shuffle(builder, vector, list(range(half, 2 * half)))
+            low = shuffle(builder, vector, list(range(half)))
+            high = shuffle(builder, vector, list(range(half, 2 * half)))
             vector = combine(builder, low, high)
         return builder.extract_element(vector, _INDEX(0))
 
@@ -117,7 +118,7 @@ def splat_into(lanes: Lanes) -> Any:
     def build(builder: Any, value: Any) -> Any:
         empty = ir.Constant(ir.VectorType(value.type, lanes.count), ir.Undefined)
         first = builder.insert_element(empty, value, _INDEX(0))
-        return _shuffle(builder, first, [0] * lanes.count)
+        return shuffle(builder, first, [0] * lanes.count)
 
     return lanes(lanes.dtype), _emit(build)
 

@@ -15,10 +15,11 @@ from covey.kernels.host import LANES32
 from covey.kernels.jit import INLINED, index, inline, kernel
 from covey.kernels.lanes import load, splat, store, zeros_for
 from covey.kernels.words import (
+    FEW,
     add_product,
     as_floats,
-    centred_column,
     centred_columns,
+    last_columns,
     packed_columns,
     prefetch,
 )
@@ -94,7 +95,7 @@ def float_error(view: View) -> Any:
 
 @inline
 def _store_columns(tile: Any, offset: int, columns: Any) -> None:
-    for j in range(LANES32):
+    for j in range(len(columns)):
         store(tile, offset + j * TILE, columns[j])
 
 
@@ -109,9 +110,9 @@ def _choose_fill(view: Any, scratch: Any, first: Any, lane: Any) -> Any:
         for j in range(0, whole, LANES32):
             columns = centred_columns(view.X, scratch.rows, first, j, view.origin, view.scale)
             _store_columns(scratch.tile, j * TILE + lane, columns)
-        for j in range(whole, view.X.shape[1]):
-            column = centred_column(view.X, scratch.rows, first, j, view.origin[j], view.scale)
-            store(scratch.tile, j * TILE + lane, column)
+        for j in range(whole, view.X.shape[1], FEW):
+            few = last_columns(view.X, scratch.rows, first, j, view.origin, view.scale)
+            _store_columns(scratch.tile, j * TILE + lane, few)
 
     def from_packed(view: View, scratch: Scratch, first: int, lane: int) -> None:
         # This reads up to a register past each row, into spare room at the tile's end.

@@ -6,7 +6,7 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.kernels.host import LANES64
-from covey.kernels.jit import index, inline, kernel
+from covey.kernels.jit import index, inline, integer, kernel
 from covey.kernels.lanes import load, multiply_add, splat, store
 from covey.kernels.sparse import Matrix, row_products
 
@@ -37,7 +37,7 @@ def _shift(matrix: Matrix, i: int, sums: Sums, c: int, weight: float) -> None:
 
 @inline
 def _relabel(matrix: Matrix, i: int, weight: float, sums: Sums, label: int) -> None:
-    for c, sign in ((np.int64(sums.labels[i]), -1.0), (np.int64(label), 1.0)):
+    for c, sign in ((integer(sums.labels[i]), -1.0), (integer(label), 1.0)):
         if c >= 0:
             _shift(matrix, i, sums, c, sign * weight)
     sums.labels[i] = label

@@ -12,7 +12,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from covey.kernels.host import LANES32, PAIR_PRODUCT
-from covey.kernels.lanes import Lanes, call_llvm
+from covey.kernels.lanes import Lanes, call_llvm, shuffle
+
+FEW = 4  # Columns read together where too few are left to fill a register
 
 _FLOATS = Lanes(types.float32)
 _WIDE = ir.IntType(64)
@@ -32,8 +34,8 @@ def _load_lanes(context: Any, builder: Any, array: Any, address: Any) -> Any:
 
 def _centre(builder: Any, cells: Any, origin: Any, scale: Any) -> Any:
     centred = builder.fsub(builder.fpext(cells, origin.type), origin)
-    scaled = builder.fmul(centred, _vector(builder, [scale] * LANES32))
-    return builder.fptrunc(scaled, ir.VectorType(ir.FloatType(), LANES32))
+    scaled = builder.fmul(centred, _vector(builder, [scale] * origin.type.count))
+    return builder.fptrunc(scaled, ir.VectorType(ir.FloatType(), origin.type.count))
 
 
 @intrinsic
@@ -110,18 +112,55 @@ def scatter(_: Any, table: Any, rows: Any, first: Any, words: Any) -> Any:
     return types.none(table, rows, types.intp, words), emit
 
 
+def _load_some(builder: Any, address: Any, element: Any, count: Any) -> Any:
+    """FEW numbers, of which only the first `count` are read. The others are zero."""
+    places = ir.Constant(ir.VectorType(_WIDE, FEW), list(range(FEW)))
+    mask = builder.icmp_signed("<", places, _vector(builder, [count] * FEW))
+    zeros = ir.Constant(ir.VectorType(element, FEW), None)
+    name = f"llvm.masked.load.v{FEW}{element.intrinsic_name}.p0"
+    address = builder.bitcast(address, zeros.type.as_pointer())
+    return call_llvm(builder, name, zeros.type, [address, ir.IntType(32)(1), mask, zeros])
+
+
+def _joined(builder: Any, vectors: list[Any]) -> Any:
+    while len(vectors) > 1:
+        both = list(range(2 * vectors[0].type.count))
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [shuffle(builder, first, both, second) for first, second in pairs]
+    return vectors[0]
+
+
 @intrinsic
-def centred_column(
+def last_columns(
     _: Any, X: Any, rows: Any, first: Any, column: Any, origin: Any, scale: Any
 ) -> Any:
-    """`(X[rows[first:], column] - origin) * scale`, computed in float64, as float32."""
+    """`centred_columns` for FEW columns. Those past the end of a row are zero."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        origins = context.make_array(origin)(context, builder, values[4])
+        left = builder.sub(origins.nitems, values[3])
+        centre = _load_some(builder, builder.gep(origins.data, [values[3]]), ir.DoubleType(), left)
         addresses = _row_addresses(context, builder, signature.args, values, values[3])
-        cells = _vector(builder, [builder.load(address) for address in addresses])
-        return _centre(builder, cells, _vector(builder, [values[4]] * LANES32), values[5])
+        cells = [_load_some(builder, at, context.get_value_type(X.dtype), left) for at in addresses]
+        centres = _joined(builder, [centre] * LANES32)
+        flat = _centre(builder, _joined(builder, cells), centres, values[5])
+        columns = [shuffle(builder, flat, list(range(j, FEW * LANES32, FEW))) for j in range(FEW)]
+        return context.make_tuple(builder, signature.return_type, columns)
 
-    return _FLOATS(X, rows, types.intp, types.intp, types.float64, types.float64), emit
+    return types.UniTuple(_FLOATS, FEW)(
+        X, rows, types.intp, types.intp, origin, types.float64
+    ), emit
+
+
+@intrinsic
+def look_up(_: Any, table: Any, places: Any) -> Any:
+    """`table[places]`, where the table is one register. LLVM makes one instruction of it."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        lanes = (builder.extract_element(values[1], _WIDE(lane)) for lane in range(LANES32))
+        return _vector(builder, [builder.extract_element(values[0], lane) for lane in lanes])
+
+    return table(table, places), emit
 
 
 def _transpose(builder: Any, square: list[Any]) -> list[Any]:
@@ -134,8 +173,7 @@ def _transpose(builder: Any, square: list[Any]) -> list[Any]:
                 (lane & ~size | row & size) + (LANES32 if lane & size else 0)
                 for lane in range(LANES32)
             ]
-            mask = ir.Constant(ir.VectorType(ir.IntType(32), LANES32), order)
-            swapped.append(builder.shuffle_vector(square[row & ~size], square[row | size], mask))
+            swapped.append(shuffle(builder, square[row & ~size], order, square[row | size]))
         square, size = swapped, 2 * size
     return square
 
@@ -156,7 +194,7 @@ def packed_columns(_: Any, packed: Any, rows: Any, first: Any, column: Any) -> A
 def centred_columns(
     _: Any, X: Any, rows: Any, first: Any, column: Any, origin: Any, scale: Any
 ) -> Any:
-    """`centred_column` for LANES32 columns from `column` on. `origin` is the whole array."""
+    """LANES32 columns of `(X[rows[first:]] - origin) * scale`, computed in float64, as float32."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         start = builder.gep(

@@ -10,7 +10,7 @@ from covey.clustering.kmeans.attempts import attempts, new_seeder, race
 from covey.clustering.kmeans.lloyd import OVERSHOOT, Pace, iterate
 from covey.clustering.kmeans.plan import Plan
 from covey.clustering.kmeans.rows import LocalRows, Rows, Run
-from covey.clustering.kmeans.search import MOST_TRIES, SAME, Optimum, rough_pace, search
+from covey.clustering.kmeans.search import MOST_TRIES, Optimum, rough_pace, search
 from covey.clustering.kmeans.sparse import SparseRows
 from covey.clustering.kmeans.summary import sample, summarise, summary_size
 from covey.clustering.kmeans.swaps import search_small, suits_swaps
@@ -20,6 +20,7 @@ from covey.clustering.kmeans.thin import is_thin, search_thin
 _TRIES_ON_ALL_ROWS = 7
 _FREE_WORK = 50_000_000
 _CONTENDER = 1.02  # A summary can misjudge an optimum by about this factor
+_DISAGREEMENT = 1.005  # Searches that end closer than this have little more to find
 _FINALISTS = 4
 _MANY, _LAST_TRIES = 24, 5  # With more columns and centres than this, breathe on all rows too
 _DISTINCT = 0.07  # Two optima differ if the rows' errors differ by this share of the inertia
@@ -39,8 +40,7 @@ def _explore(rows: LocalRows, summary: LocalRows, plan: Plan, seed: int) -> list
 
     found = attempts(partial(search_from_seed, 0), at_once, work)
     inertias = [met[0].inertia for met in found]
-    # On a summary, small differences are noise, and the race settles them.
-    if tries >= 120 and max(inertias) > min(inertias) * (1 + (SAME if summary is rows else 0.005)):
+    if tries >= 120 and max(inertias) > min(inertias) * _DISAGREEMENT:
         found += attempts(partial(search_from_seed, 2), 2, work)
     return sorted((each for met in found for each in met), key=lambda optimum: optimum.inertia)
 

@@ -4,6 +4,8 @@ There a row pulls its own centre so near that Lloyd's algorithm hardly ever move
 moves leave that pull out. The search dissolves one cluster, starts another, and lets them settle.
 """
 
+from typing import Any
+
 import numpy as np
 
 from covey.arrays import Floats, Ints
@@ -38,12 +40,9 @@ class _Partition:
         self.rows, self.k, self.weights = rows, k, rows.all_weights()
         self.everyone = np.flatnonzero(self.weights)
         padded = -(-k // WIDTH) * WIDTH
-        self.sums = Sums(
-            np.full(rows.count, -1),
-            *np.zeros((2, rows.count)),
-            np.zeros((len(rows.origin), padded)),
-            *np.zeros((4, padded)),
-        )
+        per_row, per_cluster = np.zeros((2, rows.count)), np.zeros((4, padded))
+        by_column = np.zeros((len(rows.origin), padded))
+        self.sums = Sums._make([np.full(rows.count, -1), *per_row, by_column, *per_cluster])
         self.visits = 0
 
     @property
@@ -81,7 +80,7 @@ class _Partition:
             ):
                 break
 
-    def total(self, values: Floats) -> Floats:
+    def total(self, values: Floats) -> Any:
         return np.bincount(self.sums.labels[self.everyone], values[self.everyone], self.k)
 
 
