@@ -99,6 +99,15 @@ def _store_columns(tile: Any, offset: int, columns: Any) -> None:
         store(tile, offset + j * TILE, columns[j])
 
 
+@inline
+def _fetch_next_rows(X: Floats, rows: Ints, first: int, column: int) -> None:
+    """Reading down the columns of long rows leaves the processor guessing, so tell it."""
+    for lane in range(LANES32):
+        start = (rows[index(first + lane)] * X.shape[1] + column) * X.itemsize
+        for byte in range(0, LANES32 * X.itemsize, 64):
+            prefetch(X, start + byte)
+
+
 def _fill_lanes(view: View, scratch: Scratch, first: int, lane: int) -> None:
     """Copy the rows `scratch.rows[first:]` into one register's width of the tile."""
 
@@ -108,6 +117,7 @@ def _choose_fill(view: Any, scratch: Any, first: Any, lane: Any) -> Any:
     def from_floats(view: View, scratch: Scratch, first: int, lane: int) -> None:
         whole = view.X.shape[1] & -LANES32
         for j in range(0, whole, LANES32):
+            _fetch_next_rows(view.X, scratch.rows, first + LANES32, j)
             columns = centred_columns(view.X, scratch.rows, first, j, view.origin, view.scale)
             _store_columns(scratch.tile, j * TILE + lane, columns)
         for j in range(whole, view.X.shape[1], FEW):

@@ -19,6 +19,7 @@ from covey.clustering.kmeans.thin import is_thin, search_thin
 # The search's budget: about the time of one plain fit by scikit-learn, or a fifth of a second.
 _TRIES_ON_ALL_ROWS = 7
 _FREE_WORK = 50_000_000
+_PYTHON_BOUND = 40_000  # With less work to a pass, a second search would only queue for the GIL
 _CONTENDER = 1.02  # A summary can misjudge an optimum by about this factor
 _DISAGREEMENT = 1.005  # Searches that end closer than this have little more to find
 _FINALISTS = 4
@@ -32,7 +33,7 @@ def _explore(rows: LocalRows, summary: LocalRows, plan: Plan, seed: int) -> list
     """Search once, twice, or four times if the first two disagree, as the budget allows."""
     work, pace = summary.work(plan.k), rough_pace(rows, plan.iterations)
     tries = int((_TRIES_ON_ALL_ROWS * rows.work(plan.k) + _FREE_WORK) / work)
-    at_once = 2 if tries >= 40 else 1
+    at_once = 2 if tries >= 40 and work > _PYTHON_BOUND else 1
 
     def search_from_seed(first: int, number: int) -> list[Optimum]:
         seeder = new_seeder(summary, plan.k, seed, first + number)

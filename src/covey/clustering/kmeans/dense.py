@@ -94,7 +94,7 @@ class DenseRows(LocalRows):
     def expect_many_passes(self, k: int) -> None:
         """Keep a copy rounded to int16, where the screen then does twice the work per cycle."""
         columns, self.least_work = self.X.shape[1], BLOCK_WORK
-        wide = columns >= 16 and k >= 16 and self.work(k) > 4 * BLOCK_WORK
+        wide = columns >= 16 and k >= (8 if columns >= 64 else 16) and self.work(k) > 4 * BLOCK_WORK
         if not (wide and PAIR_PRODUCT) or self.view.rounding or is_mapped(self.X):
             return
         _, squares, longest = self.moments
