@@ -5,7 +5,7 @@ import json
 import pytest
 
 from covey.errors import ColumnError, FileError
-from covey.features.logs import LogOptions, find_roles, measure_customers
+from covey.features.logs import LogOptions, find_roles, measure_here
 from covey.tables import open_table
 
 # One customer placed two orders. The other placed one, ten days before the log ends.
@@ -26,7 +26,7 @@ def figures(source, options=None, **given):
     options = options or LogOptions(**given)
     with open_table(source) as table:
         roles = find_roles(table, options, required=True)
-        return sorted(measure_customers(table, roles, options).rfm.drop("customer").rows())
+        return sorted(measure_here(table, roles, options).rfm.drop("customer").rows())
 
 
 def plain(header, row="{0},{1},2024-01-{2},{3}"):

@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from covey.errors import ColumnError, OptionError
-from covey.features.logs import Extras, LogOptions, find_roles, measure, measure_customers
+from covey.features.logs import Extras, LogOptions, find_roles, measure, measure_here
 from covey.tables import open_table
 
 START = dt.date(1998, 1, 1)
@@ -20,7 +20,7 @@ def customers_of(source, **given):
     options = LogOptions(**given)
     with open_table(source) as table:
         roles = find_roles(table, options, required=True)
-        return measure_customers(table, roles, options, Extras(True, True))
+        return measure_here(table, roles, options, Extras(True, True))
 
 
 def log_of(*rows):

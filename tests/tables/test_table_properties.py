@@ -12,7 +12,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from covey.errors import CoveyError
-from covey.features.logs import Extras, LogOptions, find_roles, measure_customers
+from covey.features.logs import Extras, LogOptions, find_roles, measure_here
 from covey.tables import open_table
 
 DATES = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y %H:%M", "%d.%m.%y", "%Y%m%d", "%d %b %Y", "%B %d, %Y"]
@@ -64,7 +64,7 @@ def spell(log, rng):
 def read_both_ways(source):
     with open_table(source) as table:
         roles = find_roles(table, LogOptions(), required=True)
-        customers = measure_customers(table, roles, LogOptions(), Extras(True, True))
+        customers = measure_here(table, roles, LogOptions(), Extras(True, True))
         return table.collect(), customers.rfm
 
 

@@ -9,8 +9,7 @@ import polars as pl
 
 from covey.distributed.cluster import connect
 from covey.errors import CoveyError, OptionError
-from covey.features import logs
-from covey.features.logs import Customers, Extras, LogOptions, LogRoles
+from covey.features.logs import Customers, Extras, LogOptions, LogRoles, measure_here
 from covey.features.logs.entries import Reading, tally_block
 from covey.features.logs.measure import Findings, measure_with
 from covey.features.logs.plan import Plan
@@ -30,7 +29,7 @@ def measure_customers(
 ) -> Customers:
     """On the cluster that the options name, or else on this machine."""
     if options.scheduler is None:
-        return logs.measure_customers(table, roles, options, extras)
+        return measure_here(table, roles, options, extras)
     plan = Plan(table, roles, options, extras or Extras())
     with connect(options.scheduler) as client:
         _check_workers(client)

@@ -137,3 +137,9 @@ class Preparation:
     @property
     def width(self) -> int:
         return sum(feature.width for feature in self.features)
+
+    def label(self, column: str) -> str:
+        """What a feature's values are: a date counts as days."""
+        feature = self.by_column.get(column)
+        day = isinstance(feature, NumberFeature) and feature.before
+        return f"{column} (days before {day})" if day else column

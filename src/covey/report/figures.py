@@ -57,12 +57,14 @@ def map_charts(shown: Selection) -> Iterator[Chart]:
     alt = f"A map of {member(model)}s as points, coloured by segment"
     if features:
         names = " against ".join(feature_label(model, f.column) for f in reversed(features))
+        gaps = any(shown.run.features[feature.column].has_nulls() for feature in features)
         capped = any(feature.high is not None for feature in features)
         yield Chart(
             names,
             "In your own units."
             + (" High values are compressed." if any(f.roots for f in features) else "")
             + (" The most extreme values are drawn at the edge." if capped else "")
+            + (" A missing value is drawn at the median." if gaps else "")
             + (" Height means nothing: it only spreads the points." if len(features) == 1 else ""),
             f"{alt}: {names}.",
             partial(maps.draw_map, shown=shown),

@@ -89,5 +89,4 @@ def feature_label(model: Model, column: str) -> str:
         spend = f"Spend ({model.log.currency})" if model.log and model.log.currency else "Spend"
         names = {"recency": "Days since last order", "frequency": "Orders", "monetary": spend}
         return names.get(column, column)
-    before = next((f.before for f in model.preparation.numbers if f.column == column), None)
-    return f"{column} (days before {before})" if before else column
+    return model.preparation.label(column)

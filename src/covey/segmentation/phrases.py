@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from covey.features.preparation import CategoryFeature, NumberFeature, Preparation
+from covey.features.preparation import CategoryFeature, Preparation
 from covey.wording import counted, figure
 
 _CUSTOMER_LABELS = {"recency": "days since last order", "frequency": "orders", "monetary": "spend"}
@@ -17,11 +17,7 @@ class Phrases:
 
     def label(self, column: str) -> str:
         """What a feature's values are."""
-        if self.customers:
-            return _CUSTOMER_LABELS[column]
-        feature = self.preparation.by_column[column]
-        day = isinstance(feature, NumberFeature) and feature.before
-        return f"{column} (days before {day})" if day else column
+        return _CUSTOMER_LABELS[column] if self.customers else self.preparation.label(column)
 
     def short_label(self, column: str) -> str:
         """The same for a name: without units, underscores or shouting."""

@@ -28,7 +28,7 @@ _SHELVES = 32
 _PILE_ENTRIES = 500_000
 
 
-def measure_customers(
+def measure_here(
     table: Table, roles: LogRoles, options: LogOptions, extras: Extras | None = None
 ) -> Customers:
     return measure_with(_read_here, Plan(table, roles, options, extras or Extras()))

@@ -96,7 +96,8 @@ def _state(habits: _Habits, rhythm: Rhythm) -> str:
     # Nobody should invite back a segment that is full of people who have just bought.
     if habits.short_silence <= active:
         return "mixed"
-    return "lapsed" if habits.silence > slipping else "slipping"
+    gone = habits.silence > slipping and habits.short_silence > (active + slipping) / 2
+    return "lapsed" if gone else "slipping"
 
 
 def _sort(habits: _Habits, state: str, overall: Profile) -> str:
