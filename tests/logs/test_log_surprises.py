@@ -131,6 +131,30 @@ def test_a_few_cashiers_or_accounts_are_not_the_customers(save, header):
     assert set(figures(save(f"{header},Date,Total", *rows)).values()) == {(3, 15)}
 
 
+def test_a_fixed_fee_is_the_amount(save):
+    rows = [f"C{at % 30},{DAYS[at]},{500 + at % 30},{at % 7}" for at in range(60)]
+    assert figures(save("customer_id,date,amount,overage_amount", *rows))["C2"] == (2, 1004)
+
+
+def test_accounts_with_contacts_of_their_own_are_the_customers(save):
+    rows = [f"A{at % 3},Person {at % 24},{DAYS[at]},5" for at in range(48)]
+    assert len(figures(save("account_id,contact_name,date,total", *rows))) == 3
+
+
+def test_named_products_with_dates_and_prices_make_no_log(save):
+    rows = [f"Lamp {'abcdefghijklmnopqrst'[at % 20]},{DAYS[at]},{at}.50" for at in range(60)]
+    assert roles_of(save("Name,Date,Price", *rows))[0] is None
+
+
+def test_given_meanings_keep_their_signs_and_spare_flags(save):
+    codes = ["70,1,0", "9,-1,0", "8,0,0", "7,Unknown,0"]
+    rows = [f"{at},A1,{DAYS[at]},{code}" for at, code in enumerate(codes)]
+    path = save(HEADER + ",status,is_cancelled", *rows)
+    means = "-1=cancelled,0=cancelled,unknown=cancelled,lsot=sale"
+    assert figures(path, status_means=means) == {"A1": (1, 70)}
+    assert any("'lsot'" in d.choice for d in measure_log(path, {"status_means": means}).decisions)
+
+
 def test_one_very_busy_id_is_told_but_not_named(save):
     crowd = [f"{900 + at},Counter,2024-11-01,5" for at in range(100)]
     choices = [each.choice for each in measure_log(save(HEADER, *early(), *crowd), {}).decisions]
@@ -142,7 +166,7 @@ def test_exports_that_overlap_are_told(tmp_path, start, told):
     for name, rows in {"a.csv": early()[:200], "b.csv": early()[start:]}.items():
         (tmp_path / name).write_text("\n".join([HEADER, *rows]))
     decisions = measure_log(tmp_path, {}).decisions
-    assert any("100 rows from 2024-05-30 to 2024-07-18" in d.choice for d in decisions) == told
+    assert any("50 rows from 2024-05-30 to 2024-07-18" in d.choice for d in decisions) == told
 
 
 def test_none_is_kept_for_next_month(save):
@@ -213,9 +237,20 @@ EXPORTS = {
         "3,A1,2024-01-04,99,expired",
     ],
     "a membership that expired": [
-        HEADER + ",status",
-        "1,A1,2024-01-02,40,expired",
-        "2,A1,2024-01-03,30,active",
+        HEADER + ",status,payment_status",
+        "1,A1,2024-01-02,40,expired,paid",
+        "2,A1,2024-01-03,30,active,paid",
+    ],
+    "things hired and brought back": [
+        HEADER + ",returned",
+        "1,A1,2024-01-02,40,yes",
+        "2,A1,2024-01-03,30,no",
+    ],
+    "draft beer": [HEADER + ",type", "1,A1,2024-01-02,40,Draft", "2,A1,2024-01-03,30,Bottle"],
+    "a cost that includes delivery": [
+        "Date,Customer,Qty,Price,Total Cost",
+        "2024-01-02,A1,2,15,35",
+        "2024-01-03,A1,3,10,35",
     ],
     "a cost beside quantity and price": [
         "Date,Customer,Qty,Price,Total Cost",

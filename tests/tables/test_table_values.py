@@ -188,9 +188,9 @@ def collected(tmp_path, *lines):
 
 
 def test_a_survey_scale_stays_numbers(tmp_path):
-    answers = ["1 - Poor", "2", "3", "Don't know", "5 (Excellent)"] * 3
+    answers = ["1 - Poor", "2", "3", "Don't know", "5 (Excellent)", "99 - Not sure"] * 3
     frame = collected(tmp_path, "id,q", *(f"R{at},{cell}" for at, cell in enumerate(answers)))
-    assert frame["q"].to_list() == [1, 2, 3, None, 5] * 3
+    assert frame["q"].to_list() == [1, 2, 3, None, 5, None] * 3
 
 
 @pytest.mark.parametrize(("ending", "kept"), [(["Average", "Max"], 9), (["Max"], 10)])

@@ -37,7 +37,7 @@ def _fill_last_tile(rows: Ints, count: int) -> None:
 @inline
 def queue_expired(members: Members, drift: Floats, rows: Ints, start: int, stop: int) -> int:
     """List the expired rows of a range in `rows`, and count them."""
-    for c in range(LANES32):
+    for c in range(LANES32):  # `rows` is free so far, and serves to fetch the first drifts.
         rows[c] = min(c, len(drift) - 1)
     count, first_drifts = 0, pick(drift, rows, 0)
     for first in range(start, stop, RUN):

@@ -68,7 +68,7 @@ def move_rows(matrix: Matrix, weights: Floats, sums: Sums, rows: Ints, k: int) -
     for i in rows:
         own, weight = sums.labels[i], weights[i]
         _fill_costs(sums, row_products(matrix, i, sums.by_column, sums.products, 0), weight)
-        others = sums.masses[own] - weight
+        others = sums.masses[max(own, 0)] - weight
         alone = others < 1e-6 * weight
         if own >= 0:
             sums.costs[own] = 0 if alone else sums.costs[own] * (others + 2 * weight) / others

@@ -17,7 +17,7 @@ MISSING = [
     *_NOTHING,
     *["na", "none", "nil", "missing", "unknown", "undefined", "not available", "n/d", "k.a."],
     *["inf", "-inf", "+inf", "infinity", "-infinity", "0000-00-00", "0000-00-00 00:00:00"],
-    *["don't know", "don’t know", "dont know", "not sure", "no opinion", "no answer", "refused"],
+    *["don't know", "don’t know", "dont know", "not sure", "no opinion", "no answer"],
     *["not applicable", "prefer not to say", "prefer not to answer"],
 ]
 _PLACES = {"region", "country", "continent", "market", "territory", "area", "zone", "geo"}

@@ -21,7 +21,7 @@ _DATE_WORDS = {"date", "datum", "fecha", "dt", "timestamp", "datetime", "ngay", 
 _DATE_WORDS |= {"joined", "signup", "created"}
 _CODE = r"^\s*(?:0[0-9]+|\+[0-9]{8,}|[0-9]{16,})\s*$"  # Digits that are not a quantity
 _PROVES_POINT = r"\.(?:[0-9]{1,2}|[0-9]{4,})$|^-?0\."
-_ANCHOR = r"^(\d\d?) ?[-–=:(] ?\p{L}{2}.*"
+_ANCHOR = r"^(\d\d?) ?[-–=:(] ?(\p{L}{2}.*?)\)?$"
 _SERIAL = r"^\s*[A-Za-z]{0,3}-?[0-9]{3,}[A-Z]{0,2}\s*$"
 
 
@@ -101,9 +101,10 @@ def _points_on_a_scale(tried: pl.Series, text: pl.Series) -> pl.Series | None:
     """Surveys label the ends of a scale: '1 - Poor', 2, 3, 4, '5 - Excellent'."""
     if not tried.str.contains(r"^\d\d?$").any() or not tried.str.contains(_ANCHOR).any():
         return None
-    answers = present(text)
-    points = answers.str.replace(_ANCHOR, "$1").cast(pl.Int64, strict=False)
-    return points if points.count() == answers.count() else None
+    answered = present(text.str.strip_chars().str.replace(_ANCHOR, "$2")).is_not_null()
+    points = text.str.strip_chars().str.replace(_ANCHOR, "$1").cast(pl.Int64, strict=False)
+    points = points.set(~answered, None)  # Such as "99 - Don't know"
+    return points if points.is_between(0, 10).sum() == answered.sum() else None
 
 
 def _as_numbers(

@@ -33,7 +33,8 @@ def _explore(rows: LocalRows, summary: LocalRows, plan: Plan, seed: int) -> list
     """Search once, twice, or four times if the first two disagree, as the budget allows."""
     work, pace = summary.work(plan.k), rough_pace(rows, plan.iterations)
     tries = int((_TRIES_ON_ALL_ROWS * rows.work(plan.k) + _FREE_WORK) / work)
-    at_once = 2 if tries >= 40 and work > _PYTHON_BOUND else 1
+    slow_for_its_size = summary is rows and work < _PYTHON_BOUND and plan.k > _MANY // 2
+    at_once = 2 if tries >= 40 and not slow_for_its_size else 1
 
     def search_from_seed(first: int, number: int) -> list[Optimum]:
         seeder = new_seeder(summary, plan.k, seed, first + number)

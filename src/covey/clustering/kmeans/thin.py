@@ -4,7 +4,7 @@ There a row pulls its own centre so near that Lloyd's algorithm hardly ever move
 moves leave that pull out. The search dissolves one cluster, starts another, and lets them settle.
 """
 
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -25,7 +25,8 @@ _SETTLED = 1e-4  # Of the moved rows' squared length: a pass that gains less is 
 _ROWS_AT_ONCE = 2**15  # So that Ctrl-C is heard
 
 
-def is_thin(rows: LocalRows) -> bool:
+def is_thin(rows: LocalRows) -> TypeGuard[SparseRows]:
+    """Whether these are rows for `search_thin`."""
     if not isinstance(rows, SparseRows) or rows.X.nnz > _THIN * rows.count * len(rows.origin):
         return False
     # A few columns of large numbers decide alone, and then the rows are as good as dense.
@@ -80,58 +81,61 @@ class _Partition:
             ):
                 break
 
-    def total(self, values: Floats) -> Any:
+    def per_cluster(self, values: Floats) -> Any:
         return np.bincount(self.sums.labels[self.everyone], values[self.everyone], self.k)
 
 
-def _try_swap(now: _Partition, rng: np.random.Generator) -> bool:
+def _try_swap(partition: _Partition, rng: np.random.Generator) -> bool:
     """Give up a cluster of little use for a new one, cut from a cluster with much error."""
-    sums, before, luck = now.sums, now.explained, rng.uniform(0.3, 1, (2, now.k))
-    errors = now.weights * sums.own_costs
-    leaving = int((now.total(sums.losses) * luck[0]).argmin())
-    crowded = int(np.where(np.arange(now.k) == leaving, -1, now.total(errors) * luck[1]).argmax())
+    sums, before, luck = partition.sums, partition.explained, rng.uniform(0.3, 1, (2, partition.k))
+    errors = partition.weights * sums.own_costs
+    leaving = int((partition.per_cluster(sums.losses) * luck[0]).argmin())
+    crowded = int(
+        np.where(
+            np.arange(partition.k) == leaving, -1, partition.per_cluster(errors) * luck[1]
+        ).argmax()
+    )
     freed, halved = np.flatnonzero(sums.labels == leaving), np.flatnonzero(sums.labels == crowded)
     touched = np.concatenate([halved, freed])
     labels, costs, losses = sums.labels[touched], sums.own_costs[touched], sums.losses[touched]
     # The new cluster starts from random rows: one, or up to half of them.
     count = int((len(halved) / 2) ** rng.random() ** 2)
     keys = (errors * sums.own_costs)[halved] / rng.standard_exponential(len(halved))
-    now.relabel(freed, -1)
-    now.relabel(halved[np.argsort(-keys)[:count]], leaving)
-    now.sweep(touched)
-    now.settle(touched, 4)
-    if now.explained > before * (1 + 1e-9):
+    partition.relabel(freed, -1)
+    partition.relabel(halved[np.argsort(-keys)[:count]], leaving)
+    partition.sweep(touched)
+    partition.settle(touched, 4)
+    if partition.explained > before * (1 + 1e-9):
         return True
-    now.relabel(touched, labels)
+    partition.relabel(touched, labels)
     sums.own_costs[touched], sums.losses[touched] = costs, losses
     return False
 
 
-def _attempt(rows: SparseRows, few: LocalRows, plan: Plan, seed: int, number: int) -> _Partition:
+def _attempt(rows: SparseRows, seeds: LocalRows, plan: Plan, seed: int, number: int) -> _Partition:
     """Even attempts start from seeded centres, and odd ones from a random partition."""
-    now, seeder = _Partition(rows, plan.k), new_seeder(few, plan.k, seed, number)
-    everyone, rng = now.everyone, seeder.rng
+    partition, seeder = _Partition(rows, plan.k), new_seeder(seeds, plan.k, seed, number)
+    everyone, rng = partition.everyone, seeder.rng
     if number % 2:
-        now.relabel(everyone, rng.permutation(len(everyone)) % plan.k)
+        partition.relabel(everyone, rng.permutation(len(everyone)) % plan.k)
     else:
         run = rows.start(next(plan.starts(seeder)))
         run.label()
-        now.relabel(everyone, run.labels[everyone])
+        partition.relabel(everyone, run.labels[everyone])
     budget = len(everyone) * min(_PASSES + _FREE_WORK / rows.work(plan.k), _MOST_PASSES)
-    now.settle(everyone, 5)
+    partition.settle(everyone, 5)
     failures = gains = 0
-    while now.visits < budget and failures < 3 + plan.k:
-        gained = _try_swap(now, rng)
+    while partition.visits < budget and failures < 3 + plan.k:
+        gained = _try_swap(partition, rng)
         failures, gains = (0, gains + 1) if gained else (failures + 1, gains)
         if gained and gains % max(2, plan.k // 5) == 0:
-            now.sweep(everyone)
-    now.settle(everyone, 5)
-    return now
+            partition.sweep(everyone)
+    partition.settle(everyone, 5)
+    return partition
 
 
-def search_thin(rows: LocalRows, plan: Plan, seed: int) -> Floats:
+def search_thin(rows: SparseRows, plan: Plan, seed: int) -> Floats:
     """The best centres of two attempts on all rows."""
-    assert isinstance(rows, SparseRows)
-    few = sample(rows, summary_size(plan.k), np.random.default_rng(seed))
-    found = for_each(lambda number: _attempt(rows, few, plan, seed, number), 2)
+    seeds = sample(rows, summary_size(plan.k), np.random.default_rng(seed))
+    found = for_each(lambda number: _attempt(rows, seeds, plan, seed, number), 2)
     return max(found, key=lambda partition: partition.explained).centres()

@@ -54,6 +54,12 @@ class Candidates:
         self.decisions.append(Decision(f"Took {column!r} as {meaning}", reason, f"--{role}"))
         return column
 
+    def pass_over(self, role: str, column: str, reason: str) -> None:
+        self._taken.add(column)
+        self.decisions.append(
+            Decision(f"Did not take {column!r} as the {role}", reason, f"--{role}")
+        )
+
     def best(self, tiers: tuple[str, ...], fits: Callable[[str], bool]) -> list[str]:
         """The free columns in the surest tier of names that has any whose values fit."""
         for pattern in tiers:

@@ -4,7 +4,7 @@ import re
 from enum import IntEnum
 
 from covey.errors import OptionError
-from covey.tables import name_key, name_words
+from covey.tables import name_words
 
 
 class Status(IntEnum):
@@ -15,11 +15,11 @@ class Status(IntEnum):
     CANCELLED = 4
 
 
-Meanings = dict[str, Status]  # By `name_key` of the value
+Meanings = dict[str, Status]  # By `level_key`
 
 _WORDS = {
     Status.CANCELLED: (
-        r"\b(?:cancell?ed|cancel|void(?:ed)?|fail(?:ed|ure)?|declined|denied|rejected|storniert|storno"
+        r"\b(?:cancell?ed|cancel|void(?:ed)?|fail(?:ed|ure)?|declined|denied|rejected|refused|storniert|storno"
         r"|abgebrochen|fehlgeschlagen|annulee?|echouee?|echec|cancelad[oa]|anulad[oa]|fallid[oa]"
         r"|rechazad[oa]|recusad[oa]|falhou|annullat[oa]|fallito|geannuleerd|mislukt|anulowane|iptal"
         r"|huy|that bai|отменен)\b|キャンセル|取消|取り消し|失敗|失败|交易关闭|취소"
@@ -37,7 +37,7 @@ _WORDS = {
     ),
     Status.NO_SALE: (
         r"^(?:(?:(?:page|product) )?(?:view|click)|(?:add to |remove from )?cart|abandoned"
-        r"|estimate|quote|quotation|(?:wc )?(?:checkout |auto )?draft)$"
+        r"|estimate|quote|quotation|(?:wc )?(?:checkout|auto) draft)$"
     ),
 }
 _NOT_CANCELLED = r"\b(?:not|non|no|nicht|partial(?:ly)?|request(?:ed)?|reversal)\b"
@@ -51,6 +51,10 @@ _CHOICES = {
     "refund": Status.REFUND,
     "refunded": Status.REFUNDED,
 }
+
+
+def level_key(level: str) -> str:
+    return level.strip().lower()
 
 
 def meaning(level: str) -> Status:
@@ -76,5 +80,5 @@ def given_meanings(text: str | None) -> Meanings:
                 f"--status-means takes pairs such as SC=refund,lost=cancelled, not {pair!r}. "
                 f"After the sign comes one of {', '.join(_CHOICES)}."
             )
-        meanings[name_key(level.strip())] = status
+        meanings[level_key(level)] = status
     return meanings

@@ -1,7 +1,7 @@
 """Which columns of a log hold what was spent, what was paid back, and in which currency."""
 
 from dataclasses import replace
-from itertools import permutations, product
+from itertools import filterfalse, permutations, product
 
 import polars as pl
 
@@ -85,27 +85,23 @@ def _with_found_amount(roles: LogRoles, columns: Candidates, options: LogOptions
 
 
 def _pass_over_customer_totals(columns: Candidates, roles: LogRoles) -> None:
-    """A sum that stays the same while a customer's other money varies is a lifetime total."""
-
-    def varies(name: str) -> bool:
-        own = returning.with_columns(columns.numbers(name).alias("money").gather(returning["row"]))
-        return (
-            own.drop_nulls().select("who", "money").n_unique() > 1.1 * returning["who"].n_unique()
-        )
-
+    """A 'total spent' that stays the same while a customer's other money varies is for all time."""
     others = columns.called(words.NOT_SPEND)
-    money = [n for n in columns.called(*words.AMOUNT, *words.PRICE) if n not in others]
-    if len(money := list(filter(columns.is_numeric, money))) < 2:
+    money = [name for name in columns.called(*words.AMOUNT, *words.PRICE) if name not in others]
+    totals = words.called(money, words.SPENT_IN_ALL)
+    if not totals or len(money := list(filter(columns.is_numeric, money))) < 2:
         return
     rows = pl.DataFrame({"who": columns.ids(roles.customer), "when": columns.sample[roles.date]})
     returning = rows.with_row_index("row").drop_nulls().filter(pl.n_unique("when").over("who") > 1)
-    steady = [name for name in money if not varies(name)]
-    if returning["who"].n_unique() < _CUSTOMERS_TO_JUDGE or steady == money:
-        return
-    for name in words.called(steady, *words.AMOUNT):
-        if columns.numbers(name).n_unique() > returning["who"].n_unique() / 2:
-            reason = "it has one value for each customer"
-            columns.take("amount", name, "a customer's total, and not the amount", reason)
+    people = returning["who"].n_unique()
+
+    def varies(name: str) -> bool:
+        own = returning.select("who", money=columns.numbers(name).gather(returning["row"]))
+        return own.drop_nulls().n_unique() > 1.1 * people
+
+    if people >= _CUSTOMERS_TO_JUDGE and any(map(varies, money)):
+        for name in filterfalse(varies, totals):
+            columns.pass_over("amount", name, "it has one value for each customer")
 
 
 def _named_amounts(columns: Candidates, prices: list[str]) -> list[str]:
@@ -119,8 +115,11 @@ def _named_amounts(columns: Candidates, prices: list[str]) -> list[str]:
 
     if found := columns.best(tuple(clear), fits):
         return found
-    if prices and columns.best(words.QUANTITY, columns.is_numeric):
-        return columns.best(("net",), fits) if _discounts(columns) else []
+    if prices and (quantities := columns.best(words.QUANTITY, columns.is_numeric)):
+        # A cost is the customer's if it covers the goods. Below that, it is the shop's.
+        goods = (columns.numbers(quantities[0]) * columns.numbers(prices[0])).sum()
+        costs = columns.best(("totalcost",), lambda name: columns.numbers(name).sum() >= goods)
+        return costs or (columns.best(("net",), fits) if _discounts(columns) else [])
     # Cells that cannot be read must not hide the amount: reading them will name the first.
     if not prices and (found := list(filter(columns.ever_filled, columns.called(*clear[:3])))):
         return found

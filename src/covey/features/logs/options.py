@@ -92,7 +92,7 @@ class LogRoles:
     price: str | None = None
     refund: str | None = None
     status: tuple[str, ...] = ()
-    meanings: Meanings = field(default_factory=dict)  # Where a status is not what it usually is
+    meanings: dict[str, Meanings] = field(default_factory=dict)  # Each status column's own words
     status_means: str | None = None  # As the user gave it
     currency_column: str | None = None
     currency: str | None = None

@@ -24,11 +24,12 @@ def describe_overlaps(prints: Sequence[pl.DataFrame]) -> Iterator[Decision]:
     shared = days.filter(pl.len().over("day") > 1)
     copied = shared.filter(pl.len().over("day", "print") > 1).sort("day", "file")
     # Real logs have some identical rows, which may fall in different files by chance.
-    if (twice := int(copied["rows"].sum())) > max(2 * _LEAST_ROWS, shared["rows"].sum() / 4):
+    twice = int(copied.unique(["day", "print"])["rows"].sum())
+    if twice > _LEAST_ROWS and 4 * copied["rows"].sum() > shared["rows"].sum():
         first, second = copied["file"].head(2)
         choice = (
             f"Counted {counted(twice, 'row')} from {copied['day'][0]} to {copied['day'][-1]} "
-            f"that stand in more than one file, such as {first} and {second}"
+            f"more than once, as in {first} and {second}"
         )
         reason = "identical rows stay, so spend is too high if the exports overlap"
         yield Decision(choice, reason, "give files that do not overlap")

@@ -36,8 +36,9 @@ class Plan:
         constants = self._possible_constants() if self.extras.constants else ()
         # Lines that lean on the line above must not be cut off from it.
         size, numbers = ONE_BLOCK if self.roles.continued else size, count()
-        for part in self.table.parts:
-            reading = self._reading(part, constants)
+        for at, part in enumerate(self.table.parts, 1):
+            file = f"file {at} ({part.name})" if len(self.table.parts) > 1 else None
+            reading = self._reading(part, constants, file)
             yield from ((block, reading, next(numbers)) for block in part.blocks(size))
 
     def period(self, facts: Facts) -> Period:
@@ -56,7 +57,7 @@ class Plan:
         window = None if self.options.window is None else int(self.options.window)
         return Period(as_of, window, cut_off)
 
-    def _reading(self, part: Part, constants: tuple[str, ...]) -> Reading:
+    def _reading(self, part: Part, constants: tuple[str, ...], file: str | None) -> Reading:
         roles, options = self.roles, self.table.options
         dates = settle_dates(part, roles.date, options, self.table.parts)
         marks = {
@@ -74,7 +75,6 @@ class Plan:
             for name, kind in likely.items()
             if sample[name].cast(kind, strict=False).count() == sample[name].count()
         }
-        file = part.name if len(self.table.parts) > 1 else None
         return Reading(roles, dates, marks, bare, constants, file)
 
     def _day_after(self, days: list[dt.date]) -> dt.date:

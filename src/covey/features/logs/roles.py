@@ -25,7 +25,6 @@ Search = Callable[[Candidates], list[str]]
 _ROLES = ("customer", "date", "order", "amount", "quantity", "price", "refund")
 _FEW_REPEATS = 0.03
 _FEW_LEVELS = 12
-_MOST_STAFF = 100
 _WIDEST_LOG = 50  # Of those whose customer column has an unknown name
 
 
@@ -88,9 +87,10 @@ def _holds_ids(columns: Candidates, name: str) -> bool:
     """Many codes, addresses or long numbers, as opposed to a count or a category."""
     ids = columns.ids(name).drop_nulls()
     coded = ids.str.contains(r"@|^\p{L}+[-_ #]?\d+$|^[0-9a-f-]{16,}$").all()
-    numbered = name.startswith("column_") or words.is_called(name, words.ANY_ID, "name")
+    numbered = name.startswith("column_") or words.is_called(name, words.ANY_ID)
+    invoiced = name_key(name) == "name" and bool(columns.called(*words.ORDER))
     many = _FEW_LEVELS < ids.n_unique() < (1 - _FEW_REPEATS) * len(ids)
-    return many and (coded or numbered)
+    return many and (coded or numbered or invoiced)
 
 
 def _choose(columns: Candidates, role: str, by_name: Search, by_values: Search) -> str:
@@ -121,12 +121,16 @@ def _named_customers(columns: Candidates) -> list[str]:
 
 
 def _serves_many_people(columns: Candidates, name: str) -> bool:
-    """A few 'users' or 'accounts' beside far more names are staff, or the shop's own books."""
+    """Cashiers, and the shop's own accounts, are few, and each meets the same people."""
     if not words.is_called(name, words.LOOSE_CUSTOMER):
         return False
     count = columns.ids(name).n_unique()
-    names = (columns.ids(other).n_unique() for other in columns.called(words.ANY_NAME))
-    return count <= _MOST_STAFF and 5 * count < max(names, default=0)
+    # A bare 'name' may be a product's, which real customers share too.
+    for people in columns.called(words.PERSON, *["name"] * (count <= _FEW_LEVELS)):
+        many = columns.ids(people).n_unique()
+        if 5 * count < many and columns.sample.select(name, people).n_unique() > 1.2 * many:
+            return True
+    return False
 
 
 def _tells_people_apart(columns: Candidates, name: str) -> bool:

@@ -7,8 +7,15 @@ import polars as pl
 from covey.decisions import Decision
 from covey.errors import ColumnError, OptionError
 from covey.features.logs import vocabulary as words
-from covey.features.logs.candidates import NO, Candidates
-from covey.features.logs.meanings import Meanings, Status, given_meanings, meaning, says_sold
+from covey.features.logs.candidates import NO, YES, Candidates
+from covey.features.logs.meanings import (
+    Meanings,
+    Status,
+    given_meanings,
+    level_key,
+    meaning,
+    says_sold,
+)
 from covey.features.logs.options import LogOptions, LogRoles
 from covey.tables import name_key
 from covey.tables.cells import present
@@ -20,6 +27,7 @@ _FLAGS = {
     words.REFUNDED_FLAG: Status.REFUNDED,
 }
 _MOST_LEVELS = 30
+_UNPAID = {"expired", "incomplete", "blocked", "draft"}
 _DEBIT, _CREDIT = {"debit", "dr", "d"}, {"credit", "cr", "c"}
 
 
@@ -33,9 +41,9 @@ def with_statuses(roles: LogRoles, columns: Candidates, options: LogOptions) -> 
         names = [name for each in named if (name := columns.named("status", each))]
     if given and not names and options.status is None:
         raise OptionError("--status-means needs a status column. Name it with --status.")
-    meanings = _meanings_in_context(columns, names) | given
-    for name in names:
-        _tell_unknown_words(columns, name, meanings)
+    worded = [name for name in names if not _flagged_status(name)]
+    meanings = {name: _settle_words(columns, name, given) for name in worded}
+    _tell_unseen(columns, worded, given)
     # Where refunds have a column of their own, the status only repeats them.
     only_marked = bool(names) and roles.has_amount and not roles.refund and options.refund is None
     return replace(
@@ -49,7 +57,7 @@ def with_statuses(roles: LogRoles, columns: Candidates, options: LogOptions) -> 
 
 def row_statuses(frame: pl.DataFrame, roles: LogRoles) -> pl.Series:
     """Each row's gravest status."""
-    told = {name: _read(frame[name], roles.meanings) for name in roles.status}
+    told = {name: _read(frame[name], roles.meanings.get(name, {})) for name in roles.status}
     return pl.DataFrame(told).max_horizontal() if told else _all_sold(frame.height)
 
 
@@ -64,7 +72,7 @@ def _read(column: pl.Series, meanings: Meanings) -> pl.Series:
         usual = [Status.SOLD if level.lower() in ("", *NO) else flag for level in levels]
     else:
         usual = list(map(meaning, levels))
-    codes = list(map(int, map(meanings.get, map(name_key, levels), usual)))
+    codes = list(map(int, map(meanings.get, map(level_key, written), usual)))
     if not any(codes):
         return _all_sold(len(text))
     return text.replace_strict(written, codes, default=0, return_dtype=pl.UInt8)
@@ -83,10 +91,12 @@ def _reads_as_status(level: str) -> bool:
 def _find(columns: Candidates, given: Meanings) -> list[str]:
     def borne_out(name: str) -> bool:
         levels = columns.levels(name)
-        told = any(_reads_as_status(level) or name_key(level) in given for level in levels)
+        told = any(_reads_as_status(level) or level_key(level) in given for level in levels)
         return len(levels) < _MOST_LEVELS and told
 
-    sure = columns.called(words.STATUS) + list(filter(columns.is_flag, columns.called(*_FLAGS)))
+    sure = columns.called(words.STATUS) + [
+        name for name in columns.called(*_FLAGS) if _is_a_flag(columns, name)
+    ]
     # Elsewhere than in Shopify's export, this may be the day that a subscription ended.
     dated = columns.called("cancell?edat") if columns.called("financialstatus") else []
     likely = [name for name in columns.called(words.PERHAPS_STATUS) if borne_out(name)]
@@ -107,26 +117,41 @@ def _has_outcomes(columns: Candidates, name: str) -> bool:
     return any(map(says_sold, levels)) and telling and len(levels) < _MOST_LEVELS
 
 
-def _meanings_in_context(columns: Candidates, names: list[str]) -> Meanings:
-    """The words whose meaning depends on the others in their column."""
-    meanings = {}
-    for name in names:
-        kinds = columns.ids(name).str.to_lowercase()
-        # In a ledger most payments settle an invoice. At a till, a payment is the sale.
-        if 2 * (kinds == "invoice").sum() > (kinds == "payment").sum():
-            meanings["payment"] = Status.NO_SALE
-        # A payment that expired was never made. A membership that expired was paid for.
-        if any(map(says_sold, columns.levels(name))) and not (kinds == "active").any():
-            meanings |= dict.fromkeys(("expired", "incomplete", "blocked"), Status.CANCELLED)
+def _is_a_flag(columns: Candidates, name: str) -> bool:
+    """What is hired out comes back nearly always, and is paid for all the same."""
+    raised = columns.ids(name).str.to_lowercase().is_in(YES).sum()
+    hired = words.is_called(name, "(?:is)?returned") and 3 * raised > columns.sample.height
+    return columns.is_flag(name) and not hired
+
+
+def _settle_words(columns: Candidates, name: str, given: Meanings) -> Meanings:
+    """The meanings that depend on a column's other words, or that the user gave."""
+    levels = {level_key(level): level for level in columns.levels(name)}
+    kinds, meanings = columns.ids(name).str.to_lowercase(), dict(given)
+    # In a ledger most payments settle an invoice. At a till, a payment is the sale.
+    if 2 * (kinds == "invoice").sum() > (kinds == "payment").sum():
+        meanings.setdefault("payment", Status.NO_SALE)
+    known = {*meanings, *_DEBIT, *_CREDIT, "pending", "authorized", "processing"}
+    unknown = sorted(key for key in levels if key not in known and not _reads_as_status(key))
+    # A payment that expired was never made. A membership or a voucher that expired was paid for.
+    seldom = 3 * kinds.is_in(_UNPAID).sum() <= len(kinds)
+    if {"paid", "succeeded"} & set(levels) and set(unknown) <= _UNPAID and seldom:
+        meanings = dict.fromkeys(_UNPAID, Status.CANCELLED) | meanings
+        choice, reason = "as failed", "the other words there are all about payment"
+    else:
+        choice, reason = "as sales", "Covey does not know that as a cancellation or a refund"
+    if unknown:
+        rows = f"the rows with {listed((levels[key] for key in unknown), most=12)} in {name!r}"
+        columns.decisions.append(Decision(f"Counted {rows} {choice}", reason, "--status-means"))
     return meanings
 
 
-def _tell_unknown_words(columns: Candidates, name: str, meanings: Meanings) -> None:
-    levels = [] if _flagged_status(name) else sorted(columns.levels(name))
-    known = {*meanings, *_DEBIT, *_CREDIT}
-    if unknown := [v for v in levels if name_key(v) not in known and not _reads_as_status(v)]:
-        choice = f"Counted the rows with {listed(unknown, most=12)} in {name!r} as sales"
-        reason = "Covey does not know that as a cancellation or a refund"
+def _tell_unseen(columns: Candidates, names: list[str], given: Meanings) -> None:
+    """No error, as a saved model's words need not all appear next month."""
+    written = (columns.sample[name].cast(pl.String).drop_nulls().unique() for name in names)
+    if unseen := sorted(given.keys() - {level_key(cell) for cells in written for cell in cells}):
+        reason = "check the spelling, if it should be there"
+        choice = f"Found no status {listed(unseen)} in the first rows"
         columns.decisions.append(Decision(choice, reason, "--status-means"))
 
 

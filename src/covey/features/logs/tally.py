@@ -80,7 +80,7 @@ class Facts:
     currencies: frozenset[str]
     refunds: Refunds
     undated: bool  # Some row has money but no date
-    day_prints: tuple[pl.DataFrame, ...]  # See `overlaps`. None for a log in one file
+    day_prints: tuple[pl.DataFrame, ...]  # See `overlaps`. Empty for a log in one file
 
     @classmethod
     def total(cls, parts: list["Facts"]) -> "Facts":

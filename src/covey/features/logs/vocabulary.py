@@ -105,7 +105,7 @@ CUSTOMER = (
 )
 # These may as well be a cashier, or an account in the books.
 LOOSE_CUSTOMER = f"{_both(f'(?:{_ACCOUNT}|user|usuario)', _ID)}|{_ACCOUNT}|user"
-ANY_NAME = f"{CUSTOMER_NAME}|{EMAIL}|{BARE_CUSTOMER}|(?:contact)?name"
+PERSON = f"{CUSTOMER_NAME}|{EMAIL}|{BARE_CUSTOMER}|contactname"
 ANY_ID = ".*(?:id|no|nr|number|nummer|numero|ref)"
 # These also have codes that come back, but they are not who bought.
 THING = (
@@ -151,6 +151,7 @@ NOT_SPEND = (
     "|weight|points|rating|score|lifetime|orders|age$|percent|rate$|latitude|longitude|duration"
     "|temperature|hours|minutes|distance|volume|送料|消費税|割引).*"
 )
+SPENT_IN_ALL = f".*(?:spent|spend|{_CUSTOMER}|ytd|todate).*"
 AFTER_REFUNDS = "net(?:sales|revenue|payment|amount|total)?|.*(?:after|less)refunds?"
 QUANTITY = (
     "(?:order|item|lineitem|product|total|billed)?(?:quantity|qty|units|menge|anzahl|stuckzahl|quantite|qte"
