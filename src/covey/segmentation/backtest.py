@@ -15,7 +15,7 @@ from covey.features.logs import Customers
 from covey.features.matrix import floats, label_rows, prepare
 from covey.progress import announce
 from covey.segmentation.findings import Backtest, Forecast, Outcome
-from covey.segmentation.members import Members, present, quantiles, some_of
+from covey.segmentation.members import Members, quantiles, some_of
 from covey.segmentation.model import Model, Settings
 from covey.segmentation.naming.customers import name_customer_segments
 from covey.segmentation.naming.rhythm import find_rhythm
@@ -80,7 +80,7 @@ def _names(members: Members, tenures: Floats, window: int) -> tuple[str, ...]:
 
 def _fifths(values: Floats) -> Ints:
     """From 0 to 4 by value alone, so that equal customers get equal scores."""
-    return np.searchsorted(quantiles(present(values), 0.2, 0.4, 0.6, 0.8), values)
+    return np.searchsorted(quantiles(values, 0.2, 0.4, 0.6, 0.8), values)
 
 
 def _score_bands(rfm: pl.DataFrame) -> tuple[Ints, tuple[str, ...]]:

@@ -60,7 +60,7 @@ class Members:
         return dict(zip((c.name for c in columns), for_each(mean, len(columns)), strict=True))
 
     def medians(self, numbers: Floats) -> Floats:
-        return np.array([quantiles(present(numbers[rows]), 0.5)[0] for rows in self.rows])
+        return np.array([quantiles(numbers[rows], 0.5)[0] for rows in self.rows])
 
     def by_falling_spend(self) -> Ints:
         """Customer segments by median spend, then by orders, then the most recent first."""
@@ -74,13 +74,10 @@ def present(numbers: Floats) -> Floats:
     return ordered[: np.searchsorted(ordered, np.nan)]
 
 
-def quantiles(ordered: Floats, *shares: float) -> list[float]:
-    """Interpolated as NumPy does, without sorting again. NaN if there is no value."""
-    if not len(ordered):
-        return [np.nan] * len(shares)
-    places = np.array(shares) * (len(ordered) - 1)
-    below, above = ordered[np.floor(places).astype(int)], ordered[np.ceil(places).astype(int)]
-    return (below + (above - below) * (places % 1)).tolist()
+def quantiles(numbers: Floats, *shares: float) -> list[float]:
+    """Of the values that are not missing, or NaN. Polars finds them without sorting."""
+    found = pl.Series(numbers, nan_to_null=True).quantile(list(shares), "linear")
+    return [np.nan if value is None else value for value in found]
 
 
 def some_of(rows: int, most: int) -> Ints:

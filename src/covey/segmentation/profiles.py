@@ -10,7 +10,7 @@ from covey.features.matrix import ArrayArithmetic, floats, level_positions, prep
 from covey.features.preparation import CategoryFeature, NumberFeature
 from covey.kernels.pool import for_each
 from covey.segmentation.findings import CategoryProfile, LevelShare, NumberProfile, Profile
-from covey.segmentation.members import Members, present, quantiles, some_of
+from covey.segmentation.members import Members, quantiles, some_of
 
 _TYPICAL = 3
 _SEARCHED = 5_000  # Members among whom the typical ones are sought
@@ -58,17 +58,17 @@ def _number_profiles(
     centre, deviation = 0.0, 1.0
     for rows in groups:
         own = numbers[rows]
-        ordered = present(own)
-        if not len(ordered):
+        known = own[~np.isnan(own)] if column.has_nulls() else own
+        if not len(known):
             profiles.append(NumberProfile(column.name, *(math.nan,) * 6, 0.0))
             continue
-        tamed = feature.coordinate(ordered, ArrayArithmetic())
+        tamed = feature.coordinate(known, ArrayArithmetic())
         if not profiles:
             centre, deviation = tamed.mean(), tamed.std() or 1.0
-        lower, median, upper = quantiles(ordered, 0.25, 0.5, 0.75)
-        figures = float(ordered.mean()), median, float(ordered.std()), lower, upper
+        lower, median, upper = quantiles(known, 0.25, 0.5, 0.75)
+        figures = float(known.mean()), median, float(known.std()), lower, upper
         contrast = float((tamed.mean() - centre) / deviation)
-        profiles.append(NumberProfile(column.name, *figures, contrast, len(ordered) / len(own)))
+        profiles.append(NumberProfile(column.name, *figures, contrast, len(known) / len(own)))
     return profiles
 
 

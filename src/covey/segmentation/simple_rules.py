@@ -85,7 +85,7 @@ class _Search:
 def _round_cuts(values: Floats, inside: Flags) -> Floats:
     """Round numbers, of two digits where they can be, near the quantiles of both sides."""
     everyone = present(values)
-    cuts = np.array(quantiles(everyone, *_SHARES) + quantiles(present(values[inside]), *_SHARES))
+    cuts = np.array(quantiles(everyone, *_SHARES) + quantiles(values[inside], *_SHARES))
     cuts = cuts[~np.isnan(cuts)]
     if not len(cuts) or everyone[0] == everyone[-1]:
         return cuts[:0]

@@ -8,7 +8,7 @@ import polars as pl
 from covey.arrays import Floats
 from covey.decisions import Decision
 from covey.features.matrix import floats
-from covey.segmentation.members import present, quantiles
+from covey.segmentation.members import quantiles
 from covey.wording import counted
 
 MONTH, QUARTER, YEAR = 30.0, 90.0, 365.0
@@ -51,7 +51,7 @@ def find_rhythm(rfm: pl.DataFrame, tenures: Floats, window: int) -> Rhythm:
 
 
 def _usual_gap(gaps: Floats, window: int) -> tuple[float, str]:
-    known = present(gaps)
+    known = gaps[~np.isnan(gaps)]
     if len(known) < max(1, len(gaps) // 50):
         return min(max(window / 4, MONTH), QUARTER), "too few customers came back to show a rhythm"
     gap = max(quantiles(known, 0.5)[0], _SHORTEST_GAP)
