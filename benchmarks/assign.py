@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import covey
-from benchmarks.harness import Row, timed
+from benchmarks.harness import Row, in_turns
 
 ROWS, FITTED_ROWS, SEGMENTS = 1_000_000, 5_000, 5
 
@@ -51,7 +51,7 @@ def _compare(numbers: int, categories: int) -> Row:
             assert result.means.height == SEGMENTS
             return result.labels
 
-        ours, theirs = timed(by_covey, repeats=7), timed(by_peer, repeats=7)
+        ours, theirs = in_turns(by_covey, by_peer)
     kinds = f"{numbers} numbers" + f" and {categories} categories" * bool(categories)
     return Row(
         f"assign: labels and means of {ROWS:,} rows, {kinds}",

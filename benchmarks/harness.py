@@ -51,6 +51,12 @@ def timed(work: Callable[[], Any], repeats: int = 3, budget: float = 3.0) -> Tim
     return Timing(min(times), result)
 
 
+def in_turns(*works: Callable[[], Any], repeats: int = 3, budget: float = 1.0) -> list[Timing]:
+    """`timed` for each in turn, three times over, so that a busy moment cannot hit only one."""
+    rounds = [[timed(work, repeats, budget) for work in works] for _ in range(3)]
+    return [min(turns, key=lambda turn: turn.seconds) for turns in zip(*rounds, strict=True)]
+
+
 def measure(topic: str) -> tuple[list[Row], list[tuple[str, str, str]]]:
     """Run one topic's `rows()`, and its `quality()` if it has one."""
     module = importlib.import_module(f"benchmarks.{topic}")

@@ -15,7 +15,7 @@ from scipy import sparse
 from sklearn import cluster
 
 import covey
-from benchmarks.harness import Row, timed
+from benchmarks.harness import Row, in_turns, timed
 from benchmarks.mixtures import against, overlapping, skewed
 from covey.kernels import pool
 
@@ -86,7 +86,7 @@ def _applying() -> Iterator[Row]:
         models = [kind(k, init=start).fit(X[:5000]) for kind in (covey.KMeans, cluster.KMeans)]
         for method in ("predict", "transform"):
             calls = [partial(getattr(model, method), X[:count]) for model in models]
-            own, peer = (timed(call, repeats=500, budget=0.6) for call in calls)
+            own, peer = in_turns(*calls, repeats=200, budget=0.2)
             gap = np.abs(own.result - peer.result).max()
             work = f"`{method}`, {count:,} x {columns}{' frame' * framed}, k={k}"
             yield Row(work, own.seconds, "scikit-learn", peer.seconds, 2, f"differs by {gap:.0e}")
@@ -102,8 +102,8 @@ def _streaming() -> Iterator[Row]:
                 model.partial_fit(X[start : start + batch])
             return model
 
-        own, peer = (
-            timed(partial(stream, kind)) for kind in (covey.KMeans, cluster.MiniBatchKMeans)
+        own, peer = in_turns(
+            partial(stream, covey.KMeans), partial(stream, cluster.MiniBatchKMeans)
         )
         work = f"`partial_fit`, {count:,} x {columns} in batches of {batch:,}, k={k}"
         quality = against(own.result.score(X), peer.result.score(X))

@@ -11,7 +11,7 @@ import superkmeans
 from sklearn import cluster
 
 import covey
-from benchmarks.harness import Row, timed
+from benchmarks.harness import Row, in_turns
 from benchmarks.mixtures import against, overlapping
 from covey.arrays import Floats
 
@@ -62,8 +62,9 @@ def rows() -> Iterator[Row]:
     for count, columns, k, dtype, target in _CASES:
         X = overlapping(count, columns, k).astype(dtype)
         _fit(covey.KMeans, X, k)  # Compiles
-        ours = timed(partial(_fit, covey.KMeans, X, k), repeats=5)
-        peers = {name: timed(partial(fit, X, k), budget=2) for name, fit in _peers().items()}
+        fits = {"Covey": partial(_fit, covey.KMeans), **_peers()}
+        ours, *others = in_turns(*(partial(fit, X, k) for fit in fits.values()), budget=0.7)
+        peers = dict(zip(_peers(), others, strict=True))
         fastest, usual = min(peers, key=lambda name: peers[name].seconds), peers["scikit-learn"]
         quality = against(ours.result.inertia_, usual.result.inertia_)
         quality += f"; {usual.seconds / ours.seconds:.1f}x scikit-learn"

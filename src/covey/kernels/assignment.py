@@ -11,7 +11,7 @@ import numpy as np
 from covey.arrays import Floats
 from covey.kernels.centres import HAS_EMPTY, Clusters, count_row, move_centres
 from covey.kernels.claims import Blocks, claim
-from covey.kernels.expiry import SLACK, Members, queue_expired
+from covey.kernels.expiry import SLACK, Members, queue_all, queue_expired
 from covey.kernels.host import LANES32
 from covey.kernels.jit import flag, index, inline, integer, kernel
 from covey.kernels.lanes import less_bits, load, lowest_bit, splat, store
@@ -121,7 +121,10 @@ def _assign(
     block, begin, end = claim(job.blocks)
     for start in range(begin, end, QUEUE):
         stop = min(start + QUEUE, end)
-        count = queue_expired(members, clusters.drift, scratch.rows, start, stop)
+        if job.fresh:
+            count = queue_all(scratch.rows, start, stop)
+        else:
+            count = queue_expired(members, clusters.drift, scratch.rows, start, stop)
         for first in range(0, count, TILE):
             score_tile(view, panels, scratch, first)
             rank_scores(view, panels, scratch, len(clusters.centres))

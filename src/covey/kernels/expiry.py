@@ -35,6 +35,15 @@ def _fill_last_tile(rows: Ints, count: int) -> None:
 
 
 @inline
+def queue_all(rows: Ints, start: int, stop: int) -> int:
+    """List every row of a range. Reading new, untouched expiries would fault their pages twice."""
+    for place in range(stop - start):
+        rows[index(place)] = start + place
+    _fill_last_tile(rows, stop - start)
+    return stop - start
+
+
+@inline
 def queue_expired(members: Members, drift: Floats, rows: Ints, start: int, stop: int) -> int:
     """List the expired rows of a range in `rows`, and count them."""
     for c in range(LANES32):  # `rows` is free so far, and serves to fetch the first drifts.

@@ -9,9 +9,10 @@ import polars as pl
 from covey.arrays import Floats, Ints, draw_at_most
 from covey.features.matrix import floats, prepare
 from covey.features.preparation import Preparation
-from covey.kernels.pool import for_each
+from covey.kernels.pool import for_each, for_ranges
 from covey.kernels.totals import add_by_label
 
+_COUNTED = 2**16  # Rows that fit the cache
 _PADDING = 16  # Keeps the sums of two threads out of one cache line
 
 
@@ -32,7 +33,11 @@ class Members:
         return self._count(self.positions)
 
     def _count(self, positions: Ints) -> Ints:
-        return np.bincount(np.add(positions, 1, dtype=np.intp), minlength=self.k + 1)[1:]
+        def count(start: int, stop: int) -> Ints:
+            shifted = np.add(positions[start:stop], 1, dtype=np.intp)
+            return np.bincount(shifted, minlength=self.k + 1)[1:]
+
+        return sum(for_ranges(count, len(positions), _COUNTED), np.zeros(self.k, np.intp))
 
     @cached_property
     def rows(self) -> list[Ints]:
