@@ -93,8 +93,8 @@ def _tally(view: View, i: int, change: Floats, sign: float) -> None:
 def _place(
     view: View, clusters: Clusters, members: Members, scratch: Scratch, job: Sweep, at: Any
 ) -> bool:
-    """Settle one row of the tile, and tally its move. Returns False if it is not finite."""
-    block, first, lane = at
+    """Settle one row of the tile, and list its move. Returns False if it is not finite."""
+    first, lane = at
     i, label = scratch.rows[index(first + lane)], integer(scratch.labels[index(lane)])
     if not scratch.ranks[LEAD, index(lane)] > 0:
         label, own, others = _settle(view, clusters.centres, scratch, lane, i)
@@ -107,10 +107,23 @@ def _place(
     before = members.labels[index(i)]
     members.labels[index(i)] = label
     if job.tally and (job.fresh or label != before):
-        _tally(view, i, clusters.changes[index(block), index(label)], 1.0)
-        if not job.fresh:
-            _tally(view, i, clusters.changes[index(block), index(before)], -1.0)
+        moves = scratch.moves[0, 0] + 1
+        scratch.moves[0, 0], scratch.moves[moves, 0], scratch.moves[moves, 1] = moves, i, before
     return True
+
+
+@inline
+def _tally_moves(
+    view: View, changes: Floats, members: Members, scratch: Scratch, fresh: bool
+) -> None:
+    """Tally the listed moves. Done together, each row can be fetched well before it is read."""
+    count = scratch.moves[0, 0]
+    for move in range(1, count + 1):
+        fetch_ahead(view.X, scratch.moves[min(move + 6, count), 0])
+        i, before = scratch.moves[move, 0], scratch.moves[move, 1]
+        _tally(view, i, changes[index(members.labels[index(i)])], 1.0)
+        if not fresh:
+            _tally(view, i, changes[index(before)], -1.0)
 
 
 @inline
@@ -125,6 +138,7 @@ def _assign(
             count = queue_all(scratch.rows, start, stop)
         else:
             count = queue_expired(members, clusters.drift, scratch.rows, start, stop)
+        scratch.moves[0, 0] = 0
         for first in range(0, count, TILE):
             score_tile(view, panels, scratch, first)
             rank_scores(view, panels, scratch, len(clusters.centres))
@@ -135,10 +149,11 @@ def _assign(
                 fetch_ahead(view.X, scratch.rows[index(first + lowest_bit(waiting))])
                 waiting &= waiting - 1
             while unplaced:
-                at = block, first, lowest_bit(unplaced)
+                at = first, lowest_bit(unplaced)
                 if not _place(view, clusters, members, scratch, job, at):
                     return False
                 unplaced &= unplaced - 1
+        _tally_moves(view, clusters.changes[index(block)], members, scratch, job.fresh)
     return True
 
 

@@ -65,6 +65,7 @@ class Scratch(NamedTuple):
     scores: Floats  # (k padded, TILE)
     ranks: Floats  # (RANKS, TILE): see `ranking`
     labels: Ints  # (TILE,) int32, the nearest centre again
+    moves: Ints  # (1 + QUEUE, 2): how many rows moved, then each with its former cluster
 
 
 @kernel

@@ -37,4 +37,5 @@ def _scratch(thread: int, shape: tuple[int, ...], word: Any) -> Scratch:
         scores=aligned_zeros((shape[0] * PANEL, TILE), np.float32),
         ranks=aligned_zeros((RANKS, TILE), np.float32),
         labels=aligned_zeros((TILE,), np.int32),
+        moves=aligned_zeros((1 + QUEUE, 2), np.int64),
     )
