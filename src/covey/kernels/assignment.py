@@ -107,8 +107,8 @@ def _place(
     before = members.labels[index(i)]
     members.labels[index(i)] = label
     if job.tally and (job.fresh or label != before):
-        moves = scratch.moves[0, 0] + 1
-        scratch.moves[0, 0], scratch.moves[moves, 0], scratch.moves[moves, 1] = moves, i, before
+        last = scratch.moves[0, 0] = scratch.moves[0, 0] + 1
+        scratch.moves[index(last), 0], scratch.moves[index(last), 1] = i, before
     return True
 
 
@@ -119,8 +119,9 @@ def _tally_moves(
     """Tally the listed moves. Done together, each row can be fetched well before it is read."""
     count = scratch.moves[0, 0]
     for move in range(1, count + 1):
-        fetch_ahead(view.X, scratch.moves[min(move + 6, count), 0])
-        i, before = scratch.moves[move, 0], scratch.moves[move, 1]
+        if view.rounding:  # Otherwise the screen has just read it.
+            fetch_ahead(view.X, scratch.moves[index(min(move + 6, count)), 0])
+        i, before = scratch.moves[index(move), 0], scratch.moves[index(move), 1]
         _tally(view, i, changes[index(members.labels[index(i)])], 1.0)
         if not fresh:
             _tally(view, i, changes[index(before)], -1.0)
