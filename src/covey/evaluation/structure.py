@@ -20,7 +20,7 @@ from covey.evaluation.valleys import Lines, explained_columns, gapped_columns
 
 FEWEST_ROWS = 20  # Below this no valley could be told from chance.
 _SIGNIFICANT = 2.0  # Standard errors, along a line
-_PURE = 0.75
+_PURE = 0.75  # A label with less of its rows in one group mixes several
 _SWEEP_ROWS = 2_000
 _TABLE_GROUPS, _LOG_GROUPS = 22, 7  # Tried on every table, and on every log
 
@@ -100,17 +100,17 @@ def _invented(whole: Structure, part: Structure) -> bool:
 def _survey(sample: Sample, smallest: int, options: GroupingOptions) -> Structure:
     graph = Graph.of(main_directions(sample.points))
     peaks = find_peaks(graph, smallest)
-    found = count_groups(peaks)
-    cells = _round_groups(graph, cleanest_groups(graph, peaks, found), smallest, options)
-    labels = cleanest_groups(graph, peaks, found if cells is None else int(cells.max()) + 1)
-    if cells is None or _much_cleaner(graph, labels, cells):
-        return Structure(sample.rows, graph, labels, smallest, compact=False)
-    return Structure(sample.rows, graph, cells, smallest, compact=True)
+    labels = cleanest_groups(graph, peaks, count_groups(peaks))
+    if (cells := _round_groups(graph, labels, smallest, options)) is not None:
+        labels = cleanest_groups(graph, peaks, int(cells.max()) + 1)
+        if not (labels.max() == cells.max() and _much_cleaner(graph, labels, cells)):
+            return Structure(sample.rows, graph, cells, smallest, compact=True)
+    return Structure(sample.rows, graph, labels, smallest, compact=False)
 
 
 def _much_cleaner(graph: Graph, labels: Ints, cells: Ints) -> bool:
     """Borders that were drawn along the graph cut about half as many of its edges by chance."""
-    return bool(labels.max() == cells.max() and 3 * graph.leakage(labels) < graph.leakage(cells))
+    return 3 * graph.leakage(labels) < graph.leakage(cells)
 
 
 def _solid(graph: Graph, labels: Ints) -> Flags:
@@ -141,7 +141,7 @@ def _round_groups(
 def _cuts_across(graph: Graph, labels: Ints, known: Ints) -> bool:
     """Whether most rows get a label that mixes known groups, whose borders were far cleaner."""
     mixed = _purities(labels, known) < _PURE
-    return bool(mixed[labels].mean() > 0.5 and 3 * graph.leakage(known) < graph.leakage(labels))
+    return bool(mixed[labels].mean() > 0.5 and _much_cleaner(graph, known, labels))
 
 
 def _sweep(points: Floats, least: int, options: GroupingOptions) -> list[Candidate]:

@@ -101,8 +101,9 @@ def _points_on_a_scale(tried: pl.Series, text: pl.Series) -> pl.Series | None:
     """Surveys label the ends of a scale: '1 - Poor', 2, 3, 4, '5 - Excellent'."""
     if not tried.str.contains(r"^\d\d?$").any() or not tried.str.contains(_ANCHOR).any():
         return None
-    answered = present(text.str.strip_chars().str.replace(_ANCHOR, "$2")).is_not_null()
-    points = text.str.strip_chars().str.replace(_ANCHOR, "$1").cast(pl.Int64, strict=False)
+    text = text.str.strip_chars()
+    answered = present(text.str.replace(_ANCHOR, "$2")).is_not_null()
+    points = text.str.replace(_ANCHOR, "$1").cast(pl.Int64, strict=False)
     points = points.set(~answered, None)  # Such as "99 - Don't know"
     return points if points.is_between(0, 10).sum() == answered.sum() else None
 

@@ -20,6 +20,7 @@ from covey.clustering.kmeans.thin import is_thin, search_thin
 _TRIES_ON_ALL_ROWS = 7
 _FREE_WORK = 50_000_000
 _PYTHON_BOUND = 40_000  # With less work to a pass, a second search would only queue for the GIL
+_QUICK_CENTRES = 12  # Up to here a search ends so soon that a second is worth it even then
 _CONTENDER = 1.02  # A summary can misjudge an optimum by about this factor
 _DISAGREEMENT = 1.005  # Searches that end closer than this have little more to find
 _FINALISTS = 4
@@ -33,7 +34,7 @@ def _explore(rows: LocalRows, summary: LocalRows, plan: Plan, seed: int) -> list
     """Search once, twice, or four times if the first two disagree, as the budget allows."""
     work, pace = summary.work(plan.k), rough_pace(rows, plan.iterations)
     tries = int((_TRIES_ON_ALL_ROWS * rows.work(plan.k) + _FREE_WORK) / work)
-    slow_for_its_size = summary is rows and work < _PYTHON_BOUND and plan.k > _MANY // 2
+    slow_for_its_size = summary is rows and work < _PYTHON_BOUND and plan.k > _QUICK_CENTRES
     at_once = 2 if tries >= 40 and not slow_for_its_size else 1
 
     def search_from_seed(first: int, number: int) -> list[Optimum]:

@@ -19,9 +19,9 @@ from covey.kernels.sparse import WIDTH
 from covey.kernels.sparse_moves import Sums, move_rows, relabel_rows
 
 _THIN = 0.05  # The share of cells that are filled
-_SHARED = 0.5  # The share of the rows' squared length that one column may hold
+_HEAVIEST, _SHARED = 8, 0.5  # So many columns hold less than this of the rows' squared length
 _PASSES, _FREE_WORK, _MOST_PASSES = 10, 100_000_000, 150  # The budget of each attempt
-_SETTLED = 1e-4  # Of the moved rows' squared length: a pass that gains less is the last
+_SETTLED = 1e-4  # Of what the swept rows add to the inertia: a pass that gains less is the last
 _ROWS_AT_ONCE = 2**15  # So that Ctrl-C is heard
 
 
@@ -31,7 +31,7 @@ def is_thin(rows: LocalRows) -> TypeGuard[SparseRows]:
         return False
     # A few columns of large numbers decide alone, and then the rows are as good as dense.
     squares = np.bincount(rows.matrix.columns, np.square(rows.matrix.values, dtype=np.float64))
-    return bool(np.sort(squares)[-8:].sum() < _SHARED * squares.sum())
+    return bool(np.sort(squares)[-_HEAVIEST:].sum() < _SHARED * squares.sum())
 
 
 class _Partition:
@@ -75,10 +75,8 @@ class _Partition:
         for _ in range(most):
             before = self.explained
             self.sweep(rows)
-            if (
-                self.explained - before
-                < _SETTLED * (self.weights * self.sums.own_costs)[rows].sum()
-            ):
+            cost = (self.weights[rows] * self.sums.own_costs[rows]).sum()
+            if self.explained - before < _SETTLED * cost:
                 break
 
     def per_cluster(self, values: Floats) -> Any:
@@ -90,11 +88,9 @@ def _try_swap(partition: _Partition, rng: np.random.Generator) -> bool:
     sums, before, luck = partition.sums, partition.explained, rng.uniform(0.3, 1, (2, partition.k))
     errors = partition.weights * sums.own_costs
     leaving = int((partition.per_cluster(sums.losses) * luck[0]).argmin())
-    crowded = int(
-        np.where(
-            np.arange(partition.k) == leaving, -1, partition.per_cluster(errors) * luck[1]
-        ).argmax()
-    )
+    crowding = partition.per_cluster(errors) * luck[1]
+    crowding[leaving] = -1
+    crowded = int(crowding.argmax())
     freed, halved = np.flatnonzero(sums.labels == leaving), np.flatnonzero(sums.labels == crowded)
     touched = np.concatenate([halved, freed])
     labels, costs, losses = sums.labels[touched], sums.own_costs[touched], sums.losses[touched]

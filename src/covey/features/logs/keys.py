@@ -11,15 +11,8 @@ from covey.tables.parts import Block
 _CODE_OR_EMAIL = r"^(?:[#0-9A-Za-z_-]*[1-9][0-9A-Za-z_-]*|[#A-Za-z_-]*0+|[!-~]+@[!-~]+)$"
 _NOBODY = [
     *["guest", "guest customer", "anonymous", "walk-in", "walk in", "walk-in customer"],
-    *[
-        "cash customer",
-        "cash sale",
-        "gast",
-        "laufkunde",
-        "barverkauf",
-        "khách lẻ",
-        "khách vãng lai",
-    ],
+    *["cash customer", "cash sale", "gast", "laufkunde", "barverkauf"],
+    *["khách lẻ", "khách vãng lai"],
     *["consumidor final", "público en general", "publico en general", "cliente mostrador"],
     *["client de passage", "client comptoir", "ゲスト", "非会員", "散客", "비회원", "(not set)"],
 ]
