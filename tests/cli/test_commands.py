@@ -181,8 +181,7 @@ def test_an_interrupt_leaves_no_traceback_and_no_files(folder, sign, stop):
         time.sleep(0.05)
         process.send_signal(stop)
         assert b"Traceback" not in process.stderr.read()
-    # If the interrupt lands inside exec(), Python ends by the signal. A shell shows 130 for both.
-    assert process.returncode in (130, -signal.SIGINT)
+    assert process.returncode == 130
     assert sorted(path.name for path in folder.rglob("*")) == ["orders.csv", "scratch"]
 
 
@@ -199,3 +198,14 @@ def test_an_interrupt_cannot_be_lost(mishap):
     script = f"{imports}\nwith covey.cli.stopping_quietly():\n {mishap}"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True)
     assert (done.returncode, done.stderr) == (130, b"")
+
+
+def test_an_interrupt_inside_generated_code_still_exits_130(tmp_path):
+    lines = [
+        "import signal",
+        "from covey.cli.interrupts import stopping_quietly",
+        "with stopping_quietly():",
+        "    exec('signal.raise_signal(signal.SIGINT)')",
+    ]
+    (tmp_path / "interrupted.py").write_text("\n".join(lines))
+    assert subprocess.run([sys.executable, "-m", "interrupted"], cwd=tmp_path).returncode == 130

@@ -27,6 +27,9 @@ def stopping_quietly() -> Iterator[None]:
     except BaseException:
         # A library in the middle of its import turns an interrupt into an error of its own.
         if asked.is_set():
+            # Python notes an interrupt that passed through exec(), and would end by the signal
+            # instead of this status. The next exec() clears that note.
+            exec("")
             sys.exit(_INTERRUPTED)
         raise
 
