@@ -6,7 +6,6 @@ its columns only describe.
 """
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain, combinations
@@ -26,7 +25,7 @@ from covey.tables.join_keys import Key, Side, find_key, given_key, key_question,
 from covey.tables.joined_parts import JoinedPart, KeyIndex, Lookup, Matched, used_rows, with_shares
 from covey.tables.names import distinct_names, listed, match_name, name_key, quoted
 from covey.tables.numbers import read_numbers, rough_numbers, settle_mark
-from covey.tables.parts import Block
+from covey.tables.parts import Block, map_in_threads
 from covey.tables.vocabulary import called, section
 from covey.wording import counted
 
@@ -34,7 +33,6 @@ if TYPE_CHECKING:
     from covey.tables.table import Table
 
 _MONEY_OPTIONS = ("amount", "refund")
-_THREADS = 3  # One reads a block while another searches for its keys.
 _VALUE_UNITS = 1_000  # A line's value is counted in whole thousandths, so that its sums are exact.
 
 
@@ -205,12 +203,11 @@ class Plan:
             return matched, _line_values(rows, own) if needs_values else None
 
         blocks, values = [], []
-        with ThreadPoolExecutor(_THREADS) as pool:
-            for part in self.many.table.parts:
-                own = [name for name in factors if name in part.columns]
-                found = list(pool.map(partial(look_up, own=own), part.blocks()))
-                blocks.append([matched for matched, _ in found])
-                values += [value for _, value in found if value is not None]
+        for part in self.many.table.parts:
+            own = [name for name in factors if name in part.columns]
+            found = list(map_in_threads(partial(look_up, own=own), part.blocks()))
+            blocks.append([matched for matched, _ in found])
+            values += [value for _, value in found if value is not None]
         return blocks, values
 
     def table(

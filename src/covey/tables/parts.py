@@ -1,19 +1,25 @@
 """A table is made of parts, one for each file, and a part is read in blocks of bounded size."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
 import polars as pl
 
 from covey.decisions import Decision
 
+T = TypeVar("T")
+R = TypeVar("R")
 Types = Mapping[str, type[pl.DataType]]
 
 BLOCK_BYTES = 8_000_000
 ONE_BLOCK = 2**62  # A size that no file reaches
 _SAMPLE_BYTES = 1_000_000
+_MOST_THREADS = 8
 
 
 class Block(ABC):
@@ -101,3 +107,21 @@ class Part(ABC):
             if (block.read([column])[column].cast(pl.String) == value).any():
                 return block.locate(column, value)
         return self.name
+
+
+def map_in_threads(work: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:
+    """Yield the results in order, with few tasks under way, to bound memory and Ctrl-C's wait.
+
+    `kernels.pool` does not serve here. It keeps every result until the last is done, and raises
+    whichever error comes first in time, where a user needs the first one in the file.
+    """
+    # The spare thread keeps Polars busy while another is in Python.
+    threads = min(pl.thread_pool_size() + 1, _MOST_THREADS)
+    pending: deque[Future[R]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for task in tasks:
+            pending.append(pool.submit(work, task))
+            if len(pending) > threads + 1:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -6,9 +6,7 @@ same pass tallies the log (`tally.py`). If its review (`review/`) changes the ru
 """
 
 import datetime as dt
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -24,7 +22,7 @@ from covey.progress import announce
 from covey.tables import Source, Table, open_table
 from covey.tables.dates import settle_dates
 from covey.tables.numbers import settle_mark
-from covey.tables.parts import BLOCK_BYTES, ONE_BLOCK, Part
+from covey.tables.parts import BLOCK_BYTES, ONE_BLOCK, Part, map_in_threads
 from covey.transactions.aggregation import (
     EntryBatch,
     MeasuredPartition,
@@ -44,11 +42,9 @@ from covey.transactions.roles import find_roles
 from covey.transactions.tally import Tally
 
 T = TypeVar("T")
-R = TypeVar("R")
 
 _MOST_SCANS = 6  # One rule can bring the need for another to light, but such chains are short
 _FIRST_BYTES = 500_000
-_MOST_THREADS = 8
 _PARTITIONS = 32
 _BUFFER_ENTRIES = 2_000_000  # Up to here, partitioning costs more than it saves.
 
@@ -281,7 +277,7 @@ class ThreadExecutor:
     def read_blocks(self, tasks: Iterable[BlockTask]) -> tuple[list[Tally], HashPartitions]:
         tallies, partitions = [], HashPartitions()
         announce("Reading the log")
-        for tally, batch in _map_in_threads(read_block, tasks):
+        for tally, batch in map_in_threads(read_block, tasks):
             tallies.append(tally)
             partitions.add(batch)
             announce(f"Reading the log: {partitions.rows:,} rows so far")
@@ -291,22 +287,4 @@ class ThreadExecutor:
         self, partitions: HashPartitions, measure: Measurer
     ) -> list[MeasuredPartition]:
         announce("Measuring the customers")
-        return list(_map_in_threads(measure, partitions.take()))
-
-
-def _map_in_threads(work: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:
-    """Yield the results in order, with few tasks under way, to bound memory and Ctrl-C's wait.
-
-    `kernels.pool` does not serve here. It keeps every result until the last is done, and raises
-    whichever error comes first in time, where a user needs the first one in the file.
-    """
-    # The spare thread keeps Polars busy while another is in Python.
-    threads = min(pl.thread_pool_size() + 1, _MOST_THREADS)
-    pending: deque[Future[R]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for task in tasks:
-            pending.append(pool.submit(work, task))
-            if len(pending) > threads + 1:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        return list(map_in_threads(measure, partitions.take()))
