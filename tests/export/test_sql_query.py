@@ -149,6 +149,25 @@ def test_values_as_loaders_really_store_them(run_sql, name, types):
     assert [row[-1] for row in sorted(rows)] == result.labels.tolist()
 
 
+@pytest.mark.parametrize(("column", "cell"), [("spend", "1.234,50 €"), ("joined", "31.01.2024")])
+def test_a_cell_that_sql_would_misread_stops_the_query(run_sql, column, cell):
+    days = [date(2024, 1, 1) + timedelta(day % 29) for day in range(60)]
+    table = pl.DataFrame({"spend": np.arange(60) * 1.5, "joined": days})
+    result = covey.segment(table, k=3, columns=table.columns)
+    loaded = table.cast(pl.String)
+    loaded[7, column] = cell
+    with pytest.raises(Exception, match=cell):
+        run_sql(result, loaded, table="loaded")
+
+
+def test_a_logs_measures_are_not_read_by_their_first_digits(run_sql, customers, log):
+    loaded = covey.customers(log).with_columns(
+        pl.format("{},50 €", pl.col("recency")).alias("recency")
+    )
+    with pytest.raises(Exception, match=",50 €"):
+        run_sql(customers, loaded, table="loaded")
+
+
 def test_a_mixed_table_on_each_database(run_sql, mixed, mixed_result):
     rows = run_sql(mixed_result, mixed.with_row_index(), table="loaded")
     assert [row[-1] for row in sorted(rows)] == mixed_result.labels.tolist()

@@ -21,6 +21,7 @@ from covey.tables.names import listed
 from covey.transactions import MEASURES
 
 DIALECTS = ("sqlite", "duckdb", "postgres", "bigquery", "snowflake")
+_UNTRANSLATED = (None, "sqlite", "duckdb")
 # These two refuse a subquery that reads the outer row, but they can drop columns from `*`.
 _WAREHOUSES = ("bigquery", "snowflake")
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
@@ -91,7 +92,7 @@ def _with_segment(
             "on many values. Use `covey assign`, and load its assignments.csv into the database."
         )
     levels = {category.column: category.levels for category in model.preparation.categories}
-    maths = SqlArithmetic(model.log is not None, levels, source)
+    maths = SqlArithmetic(model.log is not None, levels, source, dialect in _UNTRANSLATED)
     if isinstance(model.assigner, TierAssigner):
         prepared, costs = _tier_costs(model, model.assigner, maths, out_of_season)
     else:
@@ -216,7 +217,7 @@ def _with_extra_columns(
 
 
 def _translated(query: str, dialect: str | None, table: str) -> str:
-    if dialect in (None, "sqlite", "duckdb"):
+    if dialect in _UNTRANSLATED:
         return query
     try:
         import sqlglot

@@ -5,7 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from covey.export.sql_text import SOURCE, cell_text, day_number, listed, literal, lower_cases
+from covey.export.sql_text import (
+    SOURCE,
+    cell_text,
+    day_number,
+    listed,
+    literal,
+    lower_cases,
+    text_literal,
+)
 from covey.features.matrix import ANSWERS
 from covey.features.preparation import Level
 from covey.tables.cells import MISSING
@@ -27,20 +35,36 @@ class SqlArithmetic:
     complete: bool  # No value is ever missing, as in the output of `covey rfm`
     levels: Mapping[str, Sequence[Level]]  # Of each category column
     source: str = ""  # The table with its alias, which a rolling date needs
+    for_sqlite: bool = True  # And for DuckDB, which reads the same query
 
     def number(self, column: str) -> str:
+        # PostgreSQL casts no boolean to a number. A table loaded from CSV keeps `NA` as text.
+        cell, text = f"{SOURCE}.{identifier(column)}", _text(column)
         if self.complete:
-            return f"CAST({SOURCE}.{identifier(column)} AS DOUBLE PRECISION)"
-        # PostgreSQL casts no boolean to a number. A table loaded from CSV keeps `NA` as text, which
-        # SQLite would silently turn into 0.
-        text = _text(column)
+            return self._as_number(cell, column)
         return (
             f"CASE WHEN {text} = 'true' THEN 1 WHEN {text} = 'false' THEN 0 "
-            f"WHEN {text} NOT IN {listed(MISSING)} THEN CAST({text} AS DOUBLE PRECISION) END"
+            f"WHEN {text} NOT IN {listed(MISSING)} THEN {self._as_number(text, column)} END"
         )
 
+    def _as_number(self, value: str, column: str) -> str:
+        number = f"CAST({value} AS DOUBLE PRECISION)"
+        if not self.for_sqlite:
+            return number
+        # SQLite casts any text by its first digits, but the result equals only a plain number.
+        stop = self._stop("number", column)
+        return f"CASE WHEN {number} <> {value} THEN {stop} ELSE {number} END"
+
+    def _stop(self, kind: str, column: str) -> str:
+        """Return an expression that ends the query with an error, which quotes the cell."""
+        cause = f"{text_literal(f'Not a plain {kind} in {column}: ')} || {cell_text(column)}"
+        if self.for_sqlite:  # It has no RAISE in a query, and no cast fails.
+            cause = f"JSON_EXTRACT('{{}}', '$ ' || {cause})"
+        return f"CAST({cause} AS DOUBLE PRECISION)"
+
     def days_before(self, column: str, day: date, rolling: bool = False) -> str:
-        days = self._if_present(column, f"({day.toordinal()} - {day_number(cell_text(column))})")
+        written = f"COALESCE({day_number(cell_text(column))}, {self._stop('date', column)})"
+        days = self._if_present(column, f"({day.toordinal()} - {written})")
         if not rolling:
             return days
         later = f"(SELECT {days} AS covey_days FROM {self.source}) AS dates WHERE covey_days < 0"
