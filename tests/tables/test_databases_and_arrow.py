@@ -2,7 +2,12 @@
 
 import gzip
 import json
+import os
+import sqlite3
+import subprocess
+import sys
 import traceback
+from contextlib import closing
 
 import duckdb
 import polars as pl
@@ -101,6 +106,49 @@ def test_sqlite_may_change_type_far_down_a_column(tmp_path):
     assert found.tail(2).rows() == [(2.0, "7", None), (2.5, "C7", 1.125)]
 
 
+@pytest.mark.parametrize(
+    "values",
+    [
+        [0.1 + 0.2, 1 / 3, 2.5],
+        [1234567890123456.0, 1234567890123457.0, None],
+        [1e-7, float("inf"), 3.0],
+        [19.99, "", 1234567.25],
+        [2**63 - 1, -4, None],
+        ['a "b"\\', "é\n[1.5e]", None],
+        [b"\x00\xff" * 8, None, b"\x01" * 16],
+    ],
+    ids=ascii,
+)
+def test_sqlite_gives_each_value_as_it_is_stored(values, tmp_path):
+    rows = list(zip([-5, 7, 2**62], values, strict=True))
+    with closing(sqlite3.connect(tmp_path / "a.db")) as db, db:
+        db.execute("CREATE TABLE numbered (n INTEGER PRIMARY KEY, x)")
+        db.execute("CREATE TABLE unnumbered (n PRIMARY KEY, x) WITHOUT ROWID")
+        db.execute("CREATE VIEW seen AS SELECT * FROM numbered")
+        for table in ("numbered", "unnumbered"):
+            db.executemany(f"INSERT INTO {table} VALUES (?, ?)", rows)
+    wanted = read([{"n": n, "x": x} for n, x in rows])
+    for table in ("numbered", "unnumbered", "seen"):
+        assert_frame_equal(read(tmp_path / "a.db", table=table), wanted, check_exact=True)
+
+
+def test_rows_that_wait_on_disk_are_the_same(shop, log, monkeypatch):
+    monkeypatch.setattr("covey.tables.frames._HELD_BYTES", 0)
+    assert_frame_equal(covey.rfm(shop, table="orders"), covey.rfm(log))
+
+
+def test_zoned_times_follow_the_session(postgres, log, tmp_path):
+    evening = "SELECT 'a' AS customer, TIMESTAMPTZ '2024-03-01 20:00:00+00' AS date, 5 AS amount"
+    duck = to_duckdb(tmp_path / "a", orders=log)
+    for source, variable in ((postgres, "PGTZ"), (duck, "TZ")):
+        # DuckDB reads the machine's zone once in a process.
+        words = ["-m", "covey", "rfm", source, "--query", evening, "--as-of", "2024-03-05"]
+        there = os.environ | {variable: "Asia/Kolkata"}
+        done = subprocess.run([sys.executable, *words], env=there, capture_output=True, text=True)
+        assert pl.read_csv(done.stdout.encode())["recency"].to_list() == [3]
+        assert "by the clock of Asia/" in done.stderr
+
+
 def test_decimals_and_uuids_keep_their_values(shop):
     uuid = "123e4567-e89b-12d3-a456-426614174000"
     if "postgres" not in str(shop) and b"SQLite" in shop.read_bytes()[:6]:
@@ -142,11 +190,12 @@ def test_no_password_reaches_a_message(postgres, password):
         assert "wr0ng" not in "".join(traceback.format_exception(caught.value))
 
 
-def test_arrow_data_is_read_upright(log):
+def test_arrow_data_is_read_upright(log, tmp_path):
     table = log.to_arrow()
+    log.write_ipc(tmp_path / "orders.feather")
     sources = [table, table.combine_chunks().to_batches()[0], table.to_reader()]
     with duckdb.connect() as db:
-        for source in [*sources, db.from_arrow(table)]:
+        for source in [*sources, db.from_arrow(table), tmp_path]:
             assert_frame_equal(covey.rfm(source), covey.rfm(log))
     assert read(pa.chunked_array([[1, 2], [3]])).rows() == [(1,), (2,), (3,)]
 

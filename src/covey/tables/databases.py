@@ -1,10 +1,12 @@
 """SQLite and DuckDB files, and PostgreSQL servers. Each is opened so that no query can write."""
 
+import math
+import operator
 import re
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -19,15 +21,22 @@ from covey.mentions import mention
 from covey.options import Options
 from covey.progress import announce
 from covey.tables.files import File, TempFolder
-from covey.tables.frames import first_line, open_batches, open_parquet, series_of
+from covey.tables.frames import first_line, open_batches, series_of
 from covey.tables.names import distinct_names, listed, match_name
-from covey.tables.parts import Part
+from covey.tables.parts import Part, map_in_threads
 
 _BATCH_ROWS = 100_000
 _SCHEME = re.compile(r"(?:jdbc:)?(?P<scheme>[a-z]\w+)(?:\+\w+)?://(?P<rest>.*)", re.I | re.DOTALL)
 # The password runs to the last @, because people paste it as it is. A port is no password.
 _LOGIN = re.compile(r"(?P<user>[^:/?]*):(?!\d+/\w*\?)(?P<password>.*)@(?P<place>.*)", re.DOTALL)
+# In SQLite's JSON, a fraction that fills its 15 digits, a power of ten, or infinity
+_ROUNDED = r"[\[,]-?(?:[0-9.]{15}|[0-9.]+e|Inf)"
+_DUCKDB_ZONED = "TIMESTAMP WITH TIME ZONE"
+# Times go by the session's clock. Arrow would hold the others as bytes, or cut them short.
+_DUCKDB_CASTS = {_DUCKDB_ZONED: "::TIMESTAMP", "HUGEINT": "::VARCHAR", "UHUGEINT": "::VARCHAR"}
 _OTHERS_TABLES = "table_schema NOT IN ('information_schema', 'pg_catalog')"
+
+Columns = Sequence[str | list[Any]]  # Each as a JSON array, or as its values
 
 
 class Database(ABC):
@@ -40,6 +49,10 @@ class Database(ABC):
     @abstractmethod
     def read(self, query: str, name: str, scratch: TempFolder) -> Part:
         """Return the rows of a query as a part called `name`."""
+
+    def read_table(self, table: str, name: str, scratch: TempFolder) -> Part:
+        """Return the rows of one of `tables` as a part called `name`."""
+        return self.read(f"SELECT * FROM {table}", name, scratch)
 
     def open(self, options: Options, saved: Options, scratch: TempFolder) -> Part:
         """Return the rows that `options` ask for, or else the `saved` ones, or the only table."""
@@ -64,7 +77,7 @@ class Database(ABC):
             )
         title = title or next(iter(tables))
         announce(f"Reading the table {title}")
-        return self.read(f"SELECT * FROM {tables[title]}", f"{title} in {self.name}", scratch)
+        return self.read_table(tables[title], f"{title} in {self.name}", scratch)
 
     def _open_query(self, query: str, scratch: TempFolder) -> Part:
         announce(f"Querying {self.name}")
@@ -84,29 +97,83 @@ class SqliteFile(Database):
 
     def tables(self) -> dict[str, str]:
         own = "type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
-        with self._cursor(f"SELECT name FROM sqlite_master WHERE {own} ORDER BY 1") as rows:
+        with self._connection() as connection:
+            rows = connection.execute(f"SELECT name FROM sqlite_master WHERE {own} ORDER BY 1")
             return {name: identifier(name) for (name,) in rows}
 
-    def read(self, query: str, name: str, scratch: TempFolder) -> Part:
-        return open_batches(name, self._batches(query), scratch)
+    def read_table(self, table: str, name: str, scratch: TempFolder) -> Part:
+        with self._connection() as connection:
+            if _has_row_ids(connection, table):
+                return open_batches(name, _sqlite_batches(connection, table), scratch)
+        return super().read_table(table, name, scratch)
 
-    def _batches(self, query: str) -> Iterator[pl.DataFrame]:
-        """Yield the rows, typed by their values: any column of SQLite may hold any type."""
-        with self._cursor(query) as cursor:
-            names = distinct_names(column[0] for column in cursor.description or ())
-            while rows := cursor.fetchmany(_BATCH_ROWS):
-                columns = ([row[at] for row in rows] for at in range(len(names)))
-                yield pl.DataFrame(list(map(series_of, names, columns)))
+    def read(self, query: str, name: str, scratch: TempFolder) -> Part:
+        with self._connection() as connection:
+            connection.execute(f"CREATE TEMP TABLE covey_rows AS {query}")  # To number the rows
+            return open_batches(name, _sqlite_batches(connection, "temp.covey_rows"), scratch)
 
     @contextmanager
-    def _cursor(self, query: str) -> Iterator[sqlite3.Cursor]:
+    def _connection(self) -> Iterator[sqlite3.Connection]:
         try:
             with closing(sqlite3.connect(f"{self.path.as_uri()}?mode=ro", uri=True)) as connection:
-                # ATTACH and VACUUM INTO could otherwise still make a file.
-                connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
-                yield connection.execute(query)
+                connection.execute("BEGIN")  # All batches see one state of the rows.
+                yield connection
         except sqlite3.Error as error:
             raise self._fault(first_line(error)) from None
+
+
+def _has_row_ids(connection: sqlite3.Connection, table: str) -> bool:
+    try:
+        [(first,)] = connection.execute(f"SELECT MIN(_rowid_) FROM {table}")
+    except sqlite3.OperationalError:
+        return False
+    return first is not None
+
+
+def _sqlite_batches(connection: sqlite3.Connection, table: str) -> Iterator[pl.DataFrame]:
+    """Return the rows, typed by their values: any column of SQLite may hold any type."""
+    headers = [each[0] for each in connection.execute(f"SELECT * FROM {table} LIMIT 0").description]
+
+    def frame(columns: Columns) -> pl.DataFrame:
+        return pl.DataFrame(list(map(_sqlite_series, distinct_names(headers), columns)))
+
+    return map_in_threads(frame, _sqlite_columns(connection, table, headers))
+
+
+def _sqlite_series(name: str, values: str | list[Any]) -> pl.Series:
+    if isinstance(values, list):
+        return series_of(name, values)
+    kind = pl.String if '"' in values else pl.Float64 if "." in values else pl.Int64
+    column = pl.Series(name, [values]).str.json_decode(pl.List(kind)).explode()
+    return column if column.count() else column.cast(pl.Null)
+
+
+def _sqlite_columns(
+    connection: sqlite3.Connection, table: str, headers: list[str]
+) -> Iterator[Columns]:
+    """Yield the columns of each batch.
+
+    SQLite writes a column as JSON three times as fast as Python fetches its rows. From the first
+    batch that JSON would not hold exactly, the rows are fetched.
+    """
+    arrays = ", ".join(f"json_group_array({identifier(header)})" for header in headers)
+    onward = f"FROM {table} WHERE _rowid_ >= ?"
+    following = f"SELECT _rowid_ {onward} ORDER BY 1 LIMIT 1 OFFSET {_BATCH_ROWS}"
+    start = connection.execute(f"SELECT MIN(_rowid_) FROM {table}").fetchone()
+    with suppress(sqlite3.OperationalError):  # JSON holds no bytes.
+        while start:
+            end = connection.execute(following, start).fetchone()
+            batch = f"SELECT {arrays} {onward} AND _rowid_ < ?"
+            texts = connection.execute(batch, start + (end or (math.inf,))).fetchone()
+            with_reals = [text for text in texts if "." in text or "Inf" in text]
+            if pl.Series(with_reals, dtype=pl.String).str.contains(_ROUNDED).any():
+                break
+            yield texts
+            start = end
+    if start:
+        rest = connection.execute(f"SELECT * {onward} ORDER BY _rowid_", start)
+        while rows := rest.fetchmany(_BATCH_ROWS):
+            yield [[row[at] for row in rows] for at in range(len(headers))]
 
 
 @dataclass
@@ -119,26 +186,24 @@ class DuckdbFile(Database):
             return _by_name(connection.sql(_listing("current_schema()")).fetchall())
 
     def read(self, query: str, name: str, scratch: TempFolder) -> Part:
-        copy = scratch.path()
         with self._connection() as connection:
             # COPY and EXPORT write files even where the database is read-only.
             if [each.type.name for each in connection.extract_statements(query)] != ["SELECT"]:
                 raise self._fault("this is another kind of statement")
             connection.execute("SET temp_directory = ?", [str(scratch.path())])
             # A saved query comes with a model that was passed around, so none may reach further.
-            connection.execute("SET allowed_directories = ?", [[str(copy.parent)]])
             connection.execute("SET enable_external_access = false")
             rows = connection.sql(query)
-            # Parquet would hold these as bytes, or as rounded floats.
-            as_text = ("UUID", "HUGEINT", "UHUGEINT", "JSON")
-            columns = [
-                f"#{at}{'::VARCHAR' if str(kind) in as_text else ''} AS {identifier(column)}"
+            kinds = list(map(str, rows.types))
+            columns = (
+                f"#{at}{_DUCKDB_CASTS.get(kind, '')} AS {identifier(column)}"
                 for at, (column, kind) in enumerate(
-                    zip(distinct_names(rows.columns), rows.types, strict=True), 1
+                    zip(distinct_names(rows.columns), kinds, strict=True), 1
                 )
-            ]
-            rows.project(", ".join(columns)).write_parquet(str(copy), compression="uncompressed")
-        return open_parquet(copy, name, temporary=True)
+            )
+            notes = _zone_notes(connection) if _DUCKDB_ZONED in kinds else ()
+            batches = rows.project(", ".join(columns)).to_arrow_reader(_BATCH_ROWS)
+            return replace(open_batches(name, map(_from_arrow, batches), scratch), decisions=notes)
 
     @contextmanager
     def _connection(self) -> Iterator[Any]:
@@ -146,7 +211,7 @@ class DuckdbFile(Database):
         try:
             with duckdb.connect(self.path, read_only=True) as connection:
                 yield connection
-        except duckdb.Error as error:
+        except (duckdb.Error, OSError) as error:
             raise self._fault(first_line(error)) from None
 
 
@@ -163,21 +228,32 @@ class PostgresServer(Database):
         self._url = f"postgresql://{address}"
 
     def tables(self) -> dict[str, str]:
-        return _by_name(
-            [row for rows in self._batches(_listing("'public'")) for row in rows.rows()]
-        )
+        with self._cursor() as cursor:
+            return _by_name(cursor.execute(_listing("'public'")).fetchall())
 
     def read(self, query: str, name: str, scratch: TempFolder) -> Part:
-        return open_batches(name, self._batches(query), scratch)
+        # As a subquery it is one SELECT, which cannot leave the read-only transaction.
+        rows = f"(\n{query}\n) AS covey_rows"
+        with self._cursor() as cursor:
+            schema = cursor.execute(f"SELECT * FROM {rows} LIMIT 0").fetch_arrow_table().schema
+            casts = ["::TIMESTAMP" if getattr(kind, "tz", None) else "" for kind in schema.types]
+            notes = _zone_notes(cursor) if any(casts) else ()
+            places = [f"c{at}" for at in range(len(casts))]
+            columns = ", ".join(map(operator.add, places, casts))
+            cursor.execute(f"SELECT {columns} FROM {rows} ({', '.join(places)})")
+            names = distinct_names(schema.names)
+            batches = (each.rename_columns(names) for each in cursor.fetch_record_batch())
+            return replace(open_batches(name, map(_from_arrow, batches), scratch), decisions=notes)
 
-    def _batches(self, query: str) -> Iterator[pl.DataFrame]:
+    @contextmanager
+    def _cursor(self) -> Iterator[Any]:
         driver = _driver("adbc_driver_postgresql.dbapi", self.name)
         try:
             with driver.connect(self._url) as connection, connection.cursor() as cursor:
                 cursor.execute("SET TRANSACTION READ ONLY")
-                # As a subquery it is one SELECT, which cannot leave the read-only transaction.
-                cursor.execute(f"SELECT * FROM (\n{query}\n) AS covey_rows")
-                yield from map(_from_postgres, cursor.fetch_record_batch())
+                yield cursor
+        except FileError:
+            raise
         except (driver.Error, OSError, ValueError) as error:
             cause = first_line(error)
             for password in filter(None, self._passwords):
@@ -185,10 +261,16 @@ class PostgresServer(Database):
             raise self._fault(re.sub(r"^.*?(?:\[libpq\]|ERROR:) *", "", cause)) from None
 
 
-def _from_postgres(batch: Any) -> pl.DataFrame:
-    """Return an Arrow batch as a frame. The driver hands over NUMERIC as text, UUID as bytes."""
+def _zone_notes(session: Any) -> tuple[Decision]:
+    [(zone,)] = session.execute("SELECT current_setting('TimeZone')").fetchall()
+    choice = f"Read zoned times by the clock of {zone}"
+    return (Decision(choice, "it is the time zone of the database session", mention("query")),)
+
+
+def _from_arrow(batch: Any) -> pl.DataFrame:
+    """Return a batch as a frame. PostgreSQL's driver hands over NUMERIC as text, UUID as bytes."""
     columns = []
-    for name, array in zip(distinct_names(batch.schema.names), batch.columns, strict=True):
+    for name, array in zip(batch.schema.names, batch.columns, strict=True):
         column = pl.Series(name, getattr(array, "storage", array))
         if getattr(array.type, "type_name", None) == "numeric":
             whole = column.cast(pl.Int128, strict=False)  # It may be an id, too long for a float.

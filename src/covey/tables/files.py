@@ -37,7 +37,7 @@ from covey.tables.parts import BLOCK_BYTES
 _DATA_SUFFIXES = {
     *[".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".psv", ".parquet", ".pq"],
     *[".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zip"],
-    *[".jsonl", ".ndjson"],
+    *[".jsonl", ".ndjson", ".arrow", ".feather"],
 }
 _PACKERS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip,

@@ -21,6 +21,7 @@ from covey.tables.names import distinct_names, numbered_columns
 from covey.tables.parts import BLOCK_BYTES, ONE_BLOCK, Block, Part, Types
 
 _ROW_BYTES = 16  # Typed rows cost less to read than lines of text, so a block holds more
+_HELD_BYTES = 128_000_000  # Of rows that arrive in batches, this much stays in memory.
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,20 +79,32 @@ def open_parquet(path: Path, name: str, temporary: bool) -> Part:
         raise _unreadable(name, error) from None
 
 
+def open_arrow(path: Path, name: str, temporary: bool) -> Part:
+    """Return an Arrow file, which is also known as Feather."""
+    try:
+        return _part(name, pl.scan_ipc(path.resolve(), glob=False), temporary)
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise _unreadable(name, error) from None
+
+
 def open_batches(name: str, batches: Iterable[pl.DataFrame], scratch: TempFolder) -> Part:
-    """Return rows that arrive in batches, each with its own types. They wait on disk."""
-    spooled = []
+    """Return rows that arrive in batches, each with its own types. Many rows wait on disk."""
+    kept, size = [], 0.0
     for batch in batches:
-        path = scratch.path()
-        try:
-            # A column of nulls has no type yet, and must not turn other batches into text.
-            columns = [each if each.dtype == pl.Null else _simple(each) for each in batch]
-            pl.DataFrame(columns).write_ipc(path)
-        except OSError as error:
-            raise no_room(name, first_line(error)) from None
-        spooled.append(pl.scan_ipc(path, glob=False))
-    rows = pl.concat(spooled, how="diagonal_relaxed") if spooled else pl.LazyFrame()
+        # A column of nulls has no type yet, and must not turn other batches into text.
+        frame = pl.DataFrame([each if each.dtype == pl.Null else _simple(each) for each in batch])
+        size += frame.estimated_size()
+        kept.append(frame.lazy() if size <= _HELD_BYTES else _on_disk(frame, name, scratch.path()))
+    rows = pl.concat(kept, how="diagonal_relaxed") if kept else pl.LazyFrame()
     return _part(name, rows, temporary=True)
+
+
+def _on_disk(frame: pl.DataFrame, name: str, path: Path) -> pl.LazyFrame:
+    try:
+        frame.write_ipc(path)
+    except OSError as error:
+        raise no_room(name, first_line(error)) from None
+    return pl.scan_ipc(path, glob=False)
 
 
 def is_json_lines(file: TextFile) -> bool:

@@ -32,7 +32,7 @@ from covey.tables.files import (
     unchanged,
 )
 from covey.tables.forks import check_polars_runs
-from covey.tables.frames import is_json_lines, open_frame, open_json_lines, open_parquet
+from covey.tables.frames import is_json_lines, open_arrow, open_frame, open_json_lines, open_parquet
 from covey.tables.join_keys import Side
 from covey.tables.joined_parts import JoinedPart
 from covey.tables.joins import join, join_together
@@ -290,6 +290,8 @@ def _open_file(file: File, options: Options, saved: Options, scratch: TempFolder
     """Return the file as a part. Its first bytes tell the format, because names are often wrong."""
     if file.starts_with(b"PAR1"):
         return open_parquet(file.path, file.name, file.temporary)
+    if file.starts_with(b"ARROW1\0\0"):
+        return open_arrow(file.path, file.name, file.temporary)
     if file.starts_with(b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         from covey.tables.workbooks import open_workbook
 

@@ -123,8 +123,8 @@ def _data_sheet(grids: dict[str, pl.DataFrame], name: str) -> str:
     if len(rivals) > 1:
         raise FileError(
             f"The sheets {listed(rivals)} of {name} all hold data. Choose one "
-            f"with {mention('sheet')}, "
-            "or to read them together, save each as a file of its own."
+            f"with {mention('sheet')}, and add another's columns with {mention('join')}. "
+            "To stack their rows, save each as a file of its own."
         )
     return best
 
