@@ -2,6 +2,7 @@
 
 import pickle
 import shlex
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -261,3 +262,47 @@ def test_no_output_replaces_a_joined_file(orders, tmp_path):
     first, second = write(tmp_path, orders=orders, rfm=earlier)
     words = ["rfm", str(first), "--join", str(second), "--out", str(second), "--force"]
     assert CliRunner().invoke(app, words).exit_code == 2
+
+
+@pytest.fixture(scope="module")
+def numbered_shop():
+    """Tables that all call their key `id` and count it from 1, so that any two keys match."""
+    rng = np.random.default_rng(0)
+    days = pl.Series(rng.integers(19_000, 19_300, 200)).cast(pl.Date)
+    ids = np.arange(1, 201)
+    return {
+        "sales": pl.DataFrame({"id": ids, "user_id": rng.integers(1, 31, 200), "date": days}),
+        "products": pl.DataFrame({"id": ids[:30], "price": ids[:30] + 0.5}),
+        "accounts": pl.DataFrame({"id": ids[:30], "plan": "free"}),
+        "items": pl.DataFrame({"id": ids, "order_id": ids[::-1], "product_id": ids % 30 + 1}),
+    }
+
+
+@pytest.mark.parametrize("names", [*permutations(["products", "accounts", "items"])], ids="-".join)
+def test_tables_may_be_named_in_any_order(numbered_shop, names, tmp_path):
+    paths = dict(zip(numbered_shop, write(tmp_path, **numbered_shop), strict=True))
+    others = [paths[name] for name in names]
+    rows, _ = joined(paths["sales"], join=others, on=["user_id=accounts.id", "id=order_id"])
+    assert (rows["price"] == rows["product_id"] + 0.5).all()
+    assert (rows["product_id"] == (201 - rows["id"]) % 30 + 1).all()
+    with pytest.raises(ColumnError, match=r"several tables.*user_id=accounts\.id"):
+        joined(paths["sales"], join=others, on="user_id=id")
+
+
+def test_the_answer_about_one_key_is_not_taken_for_another(numbered_shop):
+    sales, products, accounts, items = numbered_shop.values()
+    options = {"join": [products, accounts, items]}
+    for wanted in ("product_id", "user_id"):
+        with pytest.raises(QuestionError) as asked:
+            joined(sales, **options)
+        [question] = asked.value.questions
+        options |= next(a.options for a in question.answers if wanted in a.options["on"][-1])
+    rows, _ = joined(sales, **options)
+    assert (rows["price"] == rows["product_id"] + 0.5).all()
+
+
+def test_the_table_with_repeated_keys_is_the_one_blamed(orders, lines, tmp_path):
+    payments = pl.DataFrame({"order_id": orders["order_id"][[0, 0, 1]], "card": ["a", "b", "a"]})
+    first, *others = write(tmp_path, orders=orders, lines=lines, payments=payments)
+    with pytest.raises(ColumnError, match=r"payments\.csv has several rows"):
+        covey.rfm(first, join=others)

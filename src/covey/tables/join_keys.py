@@ -1,12 +1,13 @@
 """Which columns two tables are joined on: as the user says, or by their names and first values."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import permutations, product
 from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
-from covey.errors import Answer, Question, QuestionError
+from covey.errors import Answer, ColumnError, Question, QuestionError
+from covey.mentions import mention
 from covey.tables.cells import as_ids
 from covey.tables.names import match_name, name_key
 from covey.tables.vocabulary import called, says, section
@@ -40,6 +41,12 @@ class Side(NamedTuple):
     def has_money(self) -> bool:
         return bool({*self.named("amount"), *self.named("price")} - self.table.descriptive)
 
+    @property
+    def is_sales(self) -> bool:
+        """Whether the headers name a customer, a date, and an order or money."""
+        sold = self.has_money or self.named("order")
+        return bool(self.named("customer") and self.named("date") and sold)
+
 
 class Key(NamedTuple):
     """The columns of each table whose values must be the same."""
@@ -48,19 +55,54 @@ class Key(NamedTuple):
     right: tuple[str, ...]
 
     def __str__(self) -> str:
-        """Return the key as `on` takes it."""
+        return self.written()
+
+    def written(self, table: Side | None = None) -> str:
+        """Return the key as `on` takes it, for any table or for this one alone."""
         pairs = zip(self.left, self.right, strict=True)
+        if table:
+            return ",".join(f"{a}={table.stem}.{b}" for a, b in pairs)
         return ",".join(a if name_key(a) == name_key(b) else f"{a}={b}" for a, b in pairs)
 
 
-def given_key(written: str, left: Side, right: Side) -> Key | None:
-    """Return the key that `id`, `id=order_id` or `store,day` names. None if a column is absent."""
+def next_join(
+    main: Side, waiting: Sequence[Side], named: Sequence[str]
+) -> tuple[Side, list[Key], str | None]:
+    """Return the table to join next, its likeliest keys, and which of the `named` keys that is."""
+    for written in reversed(named):
+        fits = [(side, key) for side in waiting if (key := _given_key(written, main, side))]
+        if len(fits) > 1 and "=" in written:
+            choices = " or ".join(mention(on=key.written(side)) for side, key in fits)
+            raise ColumnError(f"{mention(on=written)} fits several tables. Write {choices}.")
+        if fits:
+            return fits[0][0], [fits[0][1]], written
+    # A weak key waits, because another table may bring a better one.
+    for tier in zip(*(_found_keys(main, side) for side in waiting), strict=True):
+        for side, keys in zip(waiting, tier, strict=True):
+            if keys:
+                return side, keys, None
+    return waiting[0], [], None
+
+
+def check_named_keys(main: Side, others: Sequence[Side]) -> None:
+    """Raise if `on` names columns that no two of the tables have."""
+    pairs = list(permutations([main, *others], 2))
+    for written in main.table.options.on:
+        if not any(_given_key(written, *pair) for pair in pairs):
+            raise ColumnError(
+                f"{mention('on')} names {written!r}, which is not a column of both {main.name} and "
+                f"{' or '.join(side.name for side in others)}. If their names differ, write both: "
+                f"{mention(on='id=order_id')}."
+            )
+
+
+def _given_key(written: str, left: Side, right: Side) -> Key | None:
+    """Return the key that `id`, `buyer=id`, `buyer=users.id` or `store,day` names, or None."""
     pairs = []
     for pair in written.split(","):
         first, _, second = pair.partition("=")
         for names in ((first, second or first), (second or first, first)):
-            ours = match_name(names[0], left.table.columns)
-            theirs = match_name(names[1], right.table.columns)
+            ours, theirs = _column(names[0], left), _column(names[1], right)
             if ours and theirs:
                 pairs.append((ours, theirs))
                 break
@@ -69,23 +111,26 @@ def given_key(written: str, left: Side, right: Side) -> Key | None:
     return Key(*zip(*pairs, strict=True))
 
 
-def find_key(left: Side, right: Side) -> Key | None:
-    """Return the key of two tables, or None. Raises if several are equally likely."""
+def _column(name: str, side: Side) -> str | None:
+    """Return the column that a name means. It may have its table's name in front."""
+    table, _, rest = name.partition(".")
+    own = name_key(table) == name_key(side.stem) and match_name(rest, side.table.columns)
+    return own or match_name(name, side.table.columns)
+
+
+def _found_keys(left: Side, right: Side) -> Iterator[list[Key]]:
+    """Yield lists of equally likely keys, the likeliest first. A list may be empty."""
     for pairs in _candidates(left, right):
         keys = [Key((a,), (b,)) for a, b in pairs if _could_join(left, a, right, b)]
         if len(keys) > 1 and left.table.is_small and right.table.is_small:
             keys = [key for key in keys if _shared(left, right, key)] or keys
-        if len(keys) > 1:
-            text = f"There are several ways to join {right.name} to {left.name}. Which is the key?"
-            raise key_question(text, keys, left)
-        if keys:
-            return keys[0]
-    return None
+        yield keys
 
 
-def key_question(text: str, keys: Sequence[Key], left: Side) -> QuestionError:
+def key_question(text: str, keys: Sequence[Key], left: Side, table: Side | None) -> QuestionError:
+    """Return the question which key to use. With `table`, the answers hold for that one alone."""
     given = left.table.options.on
-    answers = (Answer(f"Join on {key}", {"on": (*given, str(key))}) for key in keys)
+    answers = (Answer(f"Join on {key}", {"on": (*given, key.written(table))}) for key in keys)
     return QuestionError([Question(text, tuple(answers))])
 
 
@@ -113,12 +158,14 @@ def _candidates(left: Side, right: Side) -> Iterator[list[tuple[str, str]]]:
         *[(a, b) for a, b in product(our_ids, their_own) if _refers_to(a, right)],
         *[(a, b) for a, b in product(our_own, their_ids) if _refers_to(b, left)],
     ]
-    yield [
-        pair
-        for role in ("order", "customer")
-        for pair in product(left.named(role), right.named(role))
-        if _shared(left, right, Key(pair[:1], pair[1:]))
+    # Rows that say who bought and when are the orders of lines that do not, whatever their name.
+    has_lines = left.named("customer") and left.named("date") and not right.named("customer")
+    our_orders = left.named("order") or (our_own if has_lines else [])
+    by_role = [
+        *product(our_orders, right.named("order")),
+        *product(left.named("customer"), right.named("customer")),
     ]
+    yield [pair for pair in by_role if _shared(left, right, Key(pair[:1], pair[1:]))]
     yield list(dict.fromkeys([*product(our_ids, their_own), *product(our_own, their_ids)]))
     # Any two columns of small numbers share values, so values alone count only for codes.
     our_codes, their_codes = _codes(left), _codes(right)

@@ -14,7 +14,7 @@ import polars as pl
 from covey.arrays import Flags, Ints
 from covey.errors import FileError
 from covey.tables.join_keys import key_text
-from covey.tables.parts import BLOCK_BYTES, ONE_BLOCK, Block, Part, Types
+from covey.tables.parts import BLOCK_BYTES, Block, Part, Types
 
 
 class KeyIndex:
@@ -37,11 +37,13 @@ class KeyIndex:
         """Return the row of each key, or -1."""
         if keys.width > 1:
             return self._search(key_text(keys))
+        # An order's lines usually stand together, and are looked up once.
+        runs = keys.to_series().rle().struct.unnest()
         # Nearly all keys match as they are written, which spares tidying them.
-        rows = self._search(keys.to_series())
+        rows = self._search(runs["value"])
         if len(missed := np.flatnonzero(rows < 0)):
-            rows[missed] = self._search(key_text(keys[missed]))
-        return rows
+            rows[missed] = self._search(key_text(runs[missed].select("value")))
+        return rows.repeat(runs["len"].to_numpy())
 
     def _search(self, keys: pl.Series) -> Ints:
         if not len(self._codes):
@@ -194,10 +196,17 @@ class JoinedPart(Part):
     def is_small(self) -> bool:
         return self.own.is_small
 
-    @cached_property
-    def sample(self) -> pl.DataFrame:
-        rows = next(self.blocks(ONE_BLOCK if self.is_small else BLOCK_BYTES)).read(self.columns)
-        return rows if self.is_small else rows.head(self.own.sample.height)
+    @property
+    def estimated_rows(self) -> int:
+        return sum(len(piece.positions) for piece in self.pieces)
+
+    def sample_block(self) -> Block:
+        if self.is_small:
+            return JoinedBlock(self.pieces, self.lookup)
+        first, rows = self.pieces[0], slice(self.own.sample.height)
+        shares = first.shares and (first.shares[0][rows], first.shares[1][rows])
+        head = Matched(self.own.sample_block(), first.positions[rows], shares)
+        return JoinedBlock([head], self.lookup)
 
     def blocks(self, size: int = BLOCK_BYTES) -> Iterator[Block]:
         """Yield the blocks that were matched. They can be put together, but not cut up."""

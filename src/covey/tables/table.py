@@ -33,9 +33,9 @@ from covey.tables.files import (
 )
 from covey.tables.forks import check_polars_runs
 from covey.tables.frames import is_json_lines, open_arrow, open_frame, open_json_lines, open_parquet
-from covey.tables.join_keys import Side
+from covey.tables.join_keys import Side, check_named_keys
 from covey.tables.joined_parts import JoinedPart
-from covey.tables.joins import join, join_together
+from covey.tables.joins import join_all, join_together
 from covey.tables.layout import without_totals
 from covey.tables.names import distinct_names, find_name, listed, match_name, name_key
 from covey.tables.parts import Part
@@ -210,6 +210,7 @@ def _with_joins(main: Side, source: Source, first: Part, scratch: TempFolder) ->
     options, saved = main.table.options, main.table.saved
     own = replace(options, sheet=None, table=None, query=None, join=())
     own_saved = replace(saved, sheet=None, table=None, query=None, join=())
+    sides: list[Side] = []
     for other in options.join or saved.join:
         parts: list[Part] = []
         name = other if isinstance(other, str) else None
@@ -229,9 +230,13 @@ def _with_joins(main: Side, source: Source, first: Part, scratch: TempFolder) ->
             if name and first.chosen_by and not files_among([name]):
                 raise FileError(f"There is no file or {first.chosen_by} {name!r} to join.")
             parts, _ = _open_source(other, own, own_saved, scratch)
-            name = parts[0].name if parts[0].name != main.name else "the joined data"
-        side = Side(_assemble(parts, [], own, own_saved), str(name))
-        main = main._replace(table=join(main, side))
+            name = parts[0].name
+            if not isinstance(other, str | PathLike):
+                name = "the joined data" if len(options.join) == 1 else f"frame {len(sides) + 1}"
+        sides.append(Side(_assemble(parts, [], own, own_saved), str(name)))
+    if sides and not isinstance(main.table.parts[0], JoinedPart):
+        check_named_keys(main, sides)
+    main = join_all(main, sides) or main
     if options.on and not isinstance(main.table.parts[0], JoinedPart):
         raise OptionError(
             f"{mention('on')} names a join's key, and nothing is joined. Add {mention('join')}."
