@@ -52,6 +52,8 @@ def test_ids_may_be_an_index_or_have_another_name(numbered):
     labelled = result.label(renamed, on="who")
     assert labelled.columns == ["who", "segment_original", "segment", "segment_name"]
     assert labelled["segment_name"].to_list() == result.assignments["name"].to_list()
+    assert result.label(renamed.to_arrow(), on="who").equals(labelled)
+    assert result.label(renamed.lazy(), on="who").collect().equals(labelled)
     with pytest.raises(ColumnError, match="no column 'customer_id' for `on`"):
         result.label(renamed)
     with pytest.raises(ColumnError, match="No value of 'segment' is an id"):

@@ -84,6 +84,19 @@ def test_shuffled_columns_seldom_show_a_trait_even_where_spend_is_skewed():
     assert sum(map(any, runs)) <= 3
 
 
+def test_a_modest_liking_is_usually_found_where_spend_is_skewed():
+    rng, found = np.random.default_rng(0), 0
+    buyers = np.repeat(np.arange(600), 1 + rng.lognormal(1, 1.3, 600).astype(int))
+    spend, segments = rng.lognormal(3, 1.5, len(buyers)), np.arange(600) % 4
+    for _ in range(40):
+        likes = rng.random(len(buyers)) < np.where(segments[buyers] == 0, 0.42, 0.3)
+        cells = pl.DataFrame(
+            {"row": buyers, "level": np.where(likes, "tech", "tea"), "part": spend}
+        )
+        found += bool(find_traits([by_level(cells, "goods", "spend", 600)], segments, 4)[0])
+    assert found >= 28
+
+
 @pytest.mark.parametrize(("share", "is_trait"), [(0.52, False), (0.6, True)])
 def test_a_sure_difference_must_also_be_large_enough(share, is_trait):
     positions = np.arange(200_000) % 2

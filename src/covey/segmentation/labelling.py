@@ -18,10 +18,15 @@ _ADDED = ("segment", "segment_name")
 
 
 def with_segments(run: Segmentation, frame: Any, on: str | None) -> Any:
-    """Return a copy of a pandas or Polars frame, with `segment` and `segment_name` added."""
+    """Return a copy of a frame with `segment` and `segment_name`. Arrow data returns as Polars."""
     is_pandas = hasattr(frame, "iloc") and frame.ndim == 2
-    if not (is_pandas or isinstance(frame, pl.DataFrame)):
-        raise OptionError(f"`label` takes a pandas or Polars frame, not a {type(frame).__name__}.")
+    if isinstance(frame, pl.LazyFrame):
+        return with_segments(run, frame.collect(), on).lazy()
+    if not is_pandas:
+        if hasattr(frame, "dtype") or not hasattr(frame, "__arrow_c_stream__"):
+            kinds = "a pandas or Polars frame, or an Arrow table"
+            raise OptionError(f"`label` takes {kinds}, not a {type(frame).__name__}.")
+        frame = pl.DataFrame(frame)
     numbers = (
         _segments_of(run, frame, on).cast(pl.Int64) if len(frame) else pl.Series([], dtype=pl.Int64)
     )
