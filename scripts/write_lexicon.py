@@ -25,10 +25,12 @@ from covey.features.lexicon import LEXICON_FILE, folded_words
 CENSUS_SURNAMES = 25_000  # Those of four in five Americans
 USUAL_NAMES = 150  # The top of each census list: `Smith` is seldom meant as a trade or a town.
 LARGE_CITY = 250_000
-CALENDAR_AND_COMPASS = """
+SELDOM_MEANT_AS_NAMES = """
 january february march april may june july august september october november december januar mai
 juni juli julio maggio jan feb mar apr jun jul aug sep oct nov dec mon tue wed thu fri sat sun
 north south east west nord sud est ouest ost norte sur este oeste
+aries taurus gemini leo virgo libra scorpio sagittarius capricorn aquarius pisces
+amber crystal jade pearl ruby
 """
 BRANDS_NAMED_AFTER_PEOPLE = """
 armani bosch burberry cartier casio chanel dior disney fendi gucci hermes heinz hilton kellogg
@@ -70,6 +72,13 @@ def from_census(most: int) -> Iterator[str]:
         yield from (line.split()[0] for line in Path(path).read_text().splitlines()[:most])
 
 
+def from_scowl(folder: Path, sizes: str) -> Iterator[str]:
+    """Yield the words of the lists of some sizes. The smaller the size, the commoner the word."""
+    for spelling in ("english", "american", "british"):
+        for path in folder.glob(f"{spelling}-words.{sizes}"):
+            yield from filter(str.islower, path.read_text("latin-1").split())
+
+
 def keys(*sources: Iterable[str], longest: int = 1) -> set[str]:
     """Return the entries of up to `longest` words, as the lexicon spells them."""
     entries = (folded_words(entry) for source in sources for entry in source)
@@ -86,11 +95,11 @@ def sections(scowl: Path) -> dict[str, set[str]]:
         from_mimesis("address", "state", "continent"),
         longest=3,
     )
-    fixed = colours | keys(CALENDAR_AND_COMPASS.split())
-    usual = keys(from_census(USUAL_NAMES)) - fixed - regions
-    english = (path.read_text("latin-1") for path in scowl.glob("[ae]*n*-words.[123][05]"))
-    words = keys(
-        (word for text in english for word in text.split() if word.islower()),
+    fixed = colours | keys(SELDOM_MEANT_AS_NAMES.split())
+    everyday = keys(from_scowl(scowl, "[12]0"))
+    usual = keys(from_census(USUAL_NAMES)) - everyday - fixed - regions
+    words = everyday | keys(
+        from_scowl(scowl, "35"),
         from_faker("lorem", "word_list"),
         from_mimesis("text", "words", "level", "answers"),
         from_mimesis("food", "drinks", "fruits", "spices", "vegetables"),

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from covey.arrays import Ints
-from covey.errors import OptionError
+from covey.errors import ModelError, OptionError
 from covey.export.summary import means_table, profile_table, summarise
 from covey.mentions import mention
 from covey.options import DECLARATIONS, GROUPS, Options, names_in, run_folder
@@ -223,6 +223,11 @@ def sql(
     model = (
         run.segmentation.model if isinstance(run, Result) else load_model(run_folder("run", run))
     )
+    if model.hidden_columns:
+        raise ModelError(
+            f"This model hides the people in {model.hidden_columns[0]!r}, so SQL cannot match "
+            "them. Give the run that it was first fitted in, or segment again."
+        )
     if orders is not None and table is None:
         day = Options.for_job("assign", {"as_of": as_of}).as_of
         return orders_query(model, orders, dialect, day)

@@ -54,8 +54,12 @@ def in_currency(number: str, currency: str | None) -> str:
     return minus + _CURRENCY_SIGNS.get(currency, f"{currency} ") + number.removeprefix("-")
 
 
-def money(amount: float, currency: str | None) -> str:
-    """Return an amount in whole units, or with its cents where it is under 100."""
+def money(amount: float | None, currency: str | None, *, exact: bool = False) -> str:
+    """Return an amount, with its cents if it is `exact` or under 100. A dash if it is unknown."""
+    if amount is None or math.isnan(amount):
+        return "–"
+    if exact:
+        return in_currency(f"{amount:z,.2f}", currency)
     has_cents = 0.1 <= abs(amount) < 99.95 and round(amount, 2) % 1 != 0
     return in_currency(f"{amount:.2f}" if has_cents else figure(amount), currency)
 

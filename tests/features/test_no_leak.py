@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 
 import covey
-from covey.errors import ColumnError
+from covey.errors import ColumnError, ModelError
 from covey.features.matrix import prepare
 from covey.features.privacy import common_levels, is_contact, is_personal
-from tests.examples import kept, said, shoppers
+from tests.examples import SHOP, kept, orders, said, shoppers
 
 CASES = Path(__file__).with_name("cases")
 
@@ -39,6 +39,16 @@ def column(values, header="field"):
         "김민준|이서연|박지호",
         "web|store|Referred by Farah Haddad",
         "Priya|Ahmed|Giulia|Stephen",
+        "Smith|Brown|Baker|Miller|Jones",
+        "Jackson|Wilson|Taylor|Anderson",
+        "Tom|Bill|Sue|Mark",
+        "Nguyễn|Trần|Lê|Phạm",
+        "欧阳娜娜|司马光|诸葛亮",
+        "長谷川誠|佐々木希|五十嵐健太",
+        "ヤマダ タロウ|スズキ ハナコ|サトウ ケン",
+        "Dlouhá 12, Praha|Kossuth 4, Pécs|Rynek 7, Kraków",
+        "Storgata 3|Vodičkova 18|Damrak 70",
+        "Rose Cottage, Little Snoring, NR21 0AA|The Old Rectory, Bray, SL6 2AB",
         "none|a@example.com|unknown",
         "+14155550100|+14155550101",
         "(415) 555-0100|415-555-0101 x12|n/a",
@@ -63,9 +73,25 @@ def test_logins_are_personal(values):
 @pytest.mark.parametrize(
     ("header", "values"),
     [
+        ("Sales rep", "Zwirblat|Oquendale|Xhelvaj"),
+        ("Account manager", "Cook|Fox|Lamb"),
+        ("Handled by", "zq41|kvw7|pxt9"),
+        ("Region", "Carla Diaz|Mona Xu|Olga Young"),
+    ],
+)
+def test_a_header_adds_evidence_but_hides_no_full_name(header, values):
+    assert is_personal(column(values, header))
+
+
+@pytest.mark.parametrize(
+    ("header", "values"),
+    [
         ("field", "Charlotte|Austin|Virginia|Florence|Sydney|San Diego"),
         ("field", "北京|上海|广州|江苏省"),
         ("field", "Gold|Silver|Rose|Amber|Brown"),
+        ("field", "Long|Short"),
+        ("field", "King|Queen|Twin"),
+        ("field", "Young|Senior"),
         ("field", "April|May|June"),
         ("field", "Nike|Adidas|Puma|Hugo Boss"),
         ("Brand", "Calvin Klein|Ralph Lauren|Hugo Boss"),
@@ -73,6 +99,13 @@ def test_logins_are_personal(values):
         ("field", "2023-2024|2024-2025"),
         ("field", "12 months contract|24 months contract"),
         ("field", "1st class|3rd class"),
+        ("field", "Ford|Toyota|Honda|Suzuki|Mazda"),
+        ("field", "Thời trang|Điện tử|Gia dụng|Mỹ phẩm"),
+        ("field", "Store 12|Zone 3|Area 7|Floor 2"),
+        ("field", "iPhone 15|Pixel 8|Xperia 5"),
+        ("island", "Biscoe|Dream|Torgersen"),
+        ("Manager", "Yes|No"),
+        ("Sales rep", "Internal|External|None"),
         ("Customer", "New|Returning"),
         ("Phone", "Yes|No"),
         ("Phone", "iPhone 15|Pixel 8|Galaxy S24"),
@@ -152,3 +185,37 @@ def test_assign_names_only_common_unseen_levels_and_no_lone_row(tmp_path):
     assert "East" in said(covey.assign(run, later))
     assert "Rockall" not in said(covey.assign(run, later))
     assert str(frame["income"][0]) not in shared_text(covey.assign(run, later[0]), tmp_path / "one")
+
+
+def test_the_money_of_a_few_customers_is_left_out(tmp_path):
+    run = covey.segment(orders(*SHOP), columns="monetary", k=2)
+    result = covey.assign(run, orders(*SHOP[1:4], ("whale", 2, 9, 10, 0, 77_777)))
+    whales = result.summary["segments"][0]
+    assert whales["size"] == 2
+    assert (whales["revenue"], whales["revenue_share"], whales["expected_spend"]) == (None,) * 3
+    spent = result.assignments.filter(segment=0)["monetary"].sum()
+    assert f"{spent:,.0f}" not in shared_text(result, tmp_path / "run")
+
+
+def test_people_in_a_model_of_the_first_release_reach_no_new_run(tmp_path):
+    reps = {"a": "Carla Diaz", "b": "Mona Xu", "c": "Olga Young"}
+    frame = shoppers().drop("region").rename({"truth": "desk"})
+    coded = frame.with_columns(pl.col("desk") + "_code")
+    first = covey.segment(coded, k=3)
+    run = first.save(tmp_path / "run")
+    for file in (run / "model.json", run / "assignments.csv"):
+        text = file.read_text().replace(first.summary["segments"][0]["name"], "With carla diaz")
+        for code, name in reps.items():
+            text = text.replace(f"{code}_code", name)
+        file.write_text(text)
+    named = frame.with_columns(pl.col("desk").replace(reps).str.to_uppercase())
+    assigned = covey.assign(run, named)
+    later = {"assign": assigned, "like": covey.segment(named, like=run)}
+    for job, result in later.items():
+        assert "diaz" not in shared_text(result, tmp_path / job).lower()
+    again = covey.assign(tmp_path / "assign", named)
+    assert np.allclose(again.assignments["fit"], first.assignments["fit"], atol=1e-3)
+    assert "Hid the values of 'desk'" in said(assigned)
+    assert "Carla Diaz" in covey.sql(run, table="people").title()
+    with pytest.raises(ModelError, match="first fitted in"):
+        covey.sql(tmp_path / "assign", table="people")

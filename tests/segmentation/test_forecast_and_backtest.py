@@ -110,3 +110,8 @@ def test_real_logs_predict_later_spend(data, name, by_segment, by_forecast, auc)
     assert summary["backtest"]["forecasts"][0]["r_squared"] >= by_segment
     assert test["r_squared"] >= by_forecast > test["last_period_r_squared"]
     assert test["auc"] >= auc
+
+
+def test_a_horizon_longer_than_the_log_is_refused():
+    with pytest.raises(covey.CoveyError, match="cannot tell what customers will do in 5,000"):
+        covey.segment(synthetic_log(200), horizon=5000)

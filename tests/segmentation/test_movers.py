@@ -36,14 +36,15 @@ def later(run):
 
 
 def test_a_staged_move_is_a_change_of_stage_or_of_value_in_its_own_direction(later):
-    rows = moved(later).select("before", "after", "direction", "reason").rows()
+    rows = moved(later).drop_nulls("direction")
+    rows = rows.select("before", "after", "direction", "reason").rows()
     assert {direction for _, _, direction, _ in rows} == {"up", "down"}
     for before, after, direction, reason in rows:
         rose = direction == "up"
         assert rose == (after < before)
         if stages := re.match(r"went from (\w+) to (\w+): ", reason):
             assert rose == (STAGES.index(stages[2]) < STAGES.index(stages[1]))
-            assert rose == ("no order for" not in reason)
+            assert rose == ("bought again" in reason)
         else:
             label, step = change(reason)
             assert (label, step > 0) == ("recent spend", rose)
@@ -78,17 +79,21 @@ def test_movers_have_names_value_and_the_users_columns(later):
     listed = later.movers.select(
         "customer", name="after_name", monetary="monetary", region="region"
     )
-    assert listed.equals(now.join(listed, on="customer", how="semi", maintain_order="left"))
+    assert listed.equals(listed.select("customer").join(now, "customer", maintain_order="left"))
 
 
 def test_the_from_to_table_adds_up_to_the_movers_file(later):
     summary = later.summary["movers"]
     assert (summary["since"], summary["until"]) == (str(EARLIER), str(END + timedelta(1)))
-    assert summary["up"] + summary["down"] == summary["moved"] == moved(later).height
+    assert summary["moved"] == moved(later).height
+    assert summary["up"] == moved(later).filter(direction="up").height
     for move in summary["moves"]:
         rows = moved(later).filter(before=move["before"], after=move["after"])
+        rows = rows.filter(pl.col("direction").eq_missing(move["direction"]))
         assert move["rows"] == rows.height
-        assert move["revenue"] == pytest.approx(rows["monetary"].sum())
+        assert move["revenue"] == (
+            pytest.approx(rows["monetary"].sum()) if rows.height >= 5 else None
+        )
         assert move["reason"] or move["rows"] < 15
 
 
@@ -119,3 +124,44 @@ def test_a_refund_of_an_order_that_left_the_window_leaves_spend_at_zero(tmp_path
     run = kept(covey.segment(log, as_of=EARLIER, window=200), tmp_path / "run")
     top = covey.assign(run, log).assignments.filter(customer="top")
     assert top["monetary"].item() == 0
+
+
+def test_a_new_customer_who_only_grew_older_has_not_moved_up(run):
+    result = covey.assign(run, LOG, as_of=EARLIER + timedelta(30))
+    aged = moved(result).filter(pl.col("reason").str.contains("new to active: no new order"))
+    assert aged.height == aged["direction"].null_count() > 0
+
+
+def test_the_best_customers_who_moved_down_lead(later):
+    lost = moved(later).filter(before=0, direction="down").height
+    assert any(f"{lost} moved down" in finding for finding in later.summary["findings"])
+    down = later.movers.filter(direction="down")
+    assert later.movers.head(down.height).equals(down)
+    assert down["monetary"].is_sorted(descending=True)
+
+
+def test_a_merge_across_stages_leaves_each_move_its_direction(run, later, tmp_path):
+    last = later.k - 1
+    edited = covey.edit(run, merge=[(0, last)]).save(tmp_path / "edited")
+    movers = moved(covey.assign(edited, LOG))
+    both = movers.join(later.movers, on="customer")
+    assert both.height == movers.height
+    assert both["direction"].equals(both["direction_right"])
+
+
+@pytest.mark.parametrize(
+    ("then", "now"),
+    [
+        (pl.first().str.zfill(8), pl.first()),
+        ("Shop  " + pl.first(), "SHOP " + pl.first()),
+    ],
+)
+def test_a_customer_is_known_again_under_another_spelling(then, now, tmp_path):
+    log = LOG.select(pl.col("customer_id").rank("dense").cast(pl.String), "order_date", "amount")
+    before, after = (log.with_columns(customer_id=ids) for ids in (then, now))
+    run = covey.segment(before, as_of=EARLIER, holdout="20%")
+    same, respelled = (covey.assign(run, each).summary for each in (before, after))
+    assert respelled["movers"]["flows"] == same["movers"]["flows"]
+    assert respelled["campaign"]["overall"]["lift"] == pytest.approx(
+        same["campaign"]["overall"]["lift"]
+    )

@@ -203,3 +203,18 @@ def test_real_customers_are_in_the_segments_of_their_programmes(data, name):
     ]:
         segments = rows.filter(who)["segment"]
         assert segments.is_in(wanted).sum() >= least * len(segments)
+
+
+def test_a_tiers_best_customers_are_neither_borderline_nor_outliers():
+    rows = covey.segment(synthetic_log(1500)).assignments
+    best = rows.filter(pl.col("recent_spend") >= pl.median("recent_spend").over("segment"))
+    assert not best["borderline"].any()
+    assert not rows["outlier"].any()
+
+
+def test_tiers_that_share_a_name_are_told_apart_by_value():
+    log = orders(("few", 200, 1, 0, 200, 10), ("more", 200, 1, 0, 200, 100))
+    log = pl.concat([log, orders(("now", 1, 1, 0, 0, 100_000))])
+    result = covey.segment(log, kind="transactions", k=2)
+    assert name_of(result, "more") == "Lapsed one-time buyers (higher value)"
+    assert name_of(result, "few") == "Lapsed one-time buyers (lower value)"

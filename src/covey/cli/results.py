@@ -86,7 +86,7 @@ def _segment_table(shown: ReportView, width: int) -> Table:
     )
     for segment in run.segments:
         profile = segment.profile
-        revenue = printable(money(profile.revenue or 0, run.currency))
+        revenue = printable(money(profile.revenue, run.currency))
         table.add_row(
             Text(str(segment.number), style=f"bold {segment_colour(segment.colour)}"),
             shortened(segment.name, 120),

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -41,10 +42,16 @@ def is_shaped_like_a_name(text: str) -> bool:
     return not (is_code or is_phrase) and 0 < len(folded_words(text)) <= _LONGEST_NAME
 
 
-def is_only_a_name(word: str) -> bool:
-    """Return whether a folded word is a person's name, and means nothing else."""
-    others: tuple[Meaning, ...] = ("word", "place", "brand")
-    return word in _entries("name") and not any(word in _entries(other) for other in others)
+def mentions_a_name(text: str) -> bool:
+    """`Referred by Carla Diaz`: two names in a row that are no words, brands or places."""
+    names, places = _entries("name"), _entries("place")
+    return any(
+        names.issuperset(pair)
+        and _entries("word").isdisjoint(pair)
+        and _entries("brand").isdisjoint(pair)
+        and not (places.issuperset(pair) or "".join(pair) in places)
+        for pair in pairwise(folded_words(text))
+    )
 
 
 def _is_name(words: list[str]) -> bool:

@@ -11,7 +11,7 @@ import polars as pl
 from covey.arrays import Floats, Ints
 from covey.errors import ColumnError
 from covey.features.preparation import CategoryFeature, Feature, Level, NumberFeature, Preparation
-from covey.features.privacy import FEWEST_MEMBERS
+from covey.features.privacy import FEWEST_MEMBERS, are_digests, digest
 from covey.kernels.pool import for_ranges
 from covey.mentions import mention
 from covey.tables.names import find_name
@@ -132,6 +132,8 @@ def feature_values(frame: pl.DataFrame, preparation: Preparation) -> pl.DataFram
 
 def _values(column: pl.Series, feature: Feature) -> pl.Series:
     if isinstance(feature, CategoryFeature):
+        if are_digests(feature.levels):
+            column = level_digests(column)
         return _as_levels(column, [str(level) for level in feature.levels])
     return source_values(column, feature)
 
@@ -214,6 +216,12 @@ def _as_levels(column: pl.Series, levels: list[str]) -> pl.Series:
     others = proper.filter(~proper.is_in(levels)).unique().sort()
     every = pl.Enum([*levels, *others])
     return column.replace_strict(spellings, proper.cast(every), return_dtype=every)
+
+
+def level_digests(column: pl.Series) -> pl.Series:
+    """Return a digest of each value, the same for all spellings of one level."""
+    keys = _senses(as_text(column))
+    return keys.replace({key: digest(key) for key in keys.drop_nulls().unique()})
 
 
 def commonest_levels(column: pl.Series, most: int) -> list[str]:

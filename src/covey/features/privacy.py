@@ -7,7 +7,6 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from typing import cast
 
 import numpy as np
@@ -15,7 +14,7 @@ import polars as pl
 
 from covey.arrays import Floats
 from covey.features import headers
-from covey.features.lexicon import folded_words, is_only_a_name, is_shaped_like_a_name, meanings
+from covey.features.lexicon import folded_words, is_shaped_like_a_name, meanings, mentions_a_name
 from covey.tables.names import fold
 from covey.tables.vocabulary import says
 
@@ -61,6 +60,16 @@ def is_personal(column: pl.Series) -> bool:
 def digest(id_: str) -> str:
     """Return a stand-in by which an id is known again, but from which it cannot be read."""
     return DIGEST + hashlib.sha256(id_.encode()).hexdigest()[:20]
+
+
+def are_digests(levels: Sequence[object]) -> bool:
+    """Return whether a model has digests in place of these levels."""
+    return all(str(level).startswith(DIGEST) for level in levels)
+
+
+def shareable_total(amounts: Floats, decimals: int = 2) -> float | None:
+    """Return the sum of some people's amounts, or None if they are so few that it tells on them."""
+    return None if 0 < len(amounts) < FEWEST_MEMBERS else round(float(amounts.sum()), decimals)
 
 
 def shareable_ids(ids: Iterable[str]) -> list[str]:
@@ -135,7 +144,7 @@ def _holds_contacts(header: str, values: list[str]) -> bool:
         return False
     if _are_numbered_streets(values):
         return True
-    if _share([_mentions_a_person(value) for value in values]) >= _MENTIONED:
+    if _share([mentions_a_name(value) for value in values]) >= _MENTIONED:
         return True
     digits = [sum(map(str.isdigit, value)) for value in values]
     if says(header, "privacy.telephone") and _share([count >= 6 for count in digits]) >= _SOME:
@@ -167,7 +176,9 @@ def _is_address(value: str) -> bool:
     on_a_street = says(re.sub(r"\d(st|rd)\b", "", text), "personal_values.street") and len(text) > 6
     if on_a_street or not _POSTCODE.search(text):
         return on_a_street
-    return len(folded_words(text)) > 2 and (len(re.findall(r"\d+", text)) > 1 or text.count(",") > 1)
+    return len(folded_words(text)) > 2 and (
+        len(re.findall(r"\d+", text)) > 1 or text.count(",") > 1
+    )
 
 
 def _are_numbered_streets(values: list[str]) -> bool:
@@ -193,16 +204,11 @@ def _are_names(header: str, values: list[str]) -> bool:
         # No list has every name, so under such a header whatever is unknown counts as one.
         unknown = [value for value, each in zip(values, read, strict=True) if not each]
         names += sum(map(is_shaped_like_a_name, unknown))
-    if says(header, "privacy.staff") or says(header, "privacy.people"):
+    if says(header, "privacy.kinds_or_places"):
+        names = sum("name" in each and " " in v for v, each in zip(values, read, strict=True))
+    elif says(header, "privacy.staff") or says(header, "privacy.people"):
         many = len(values) > _MANY and not any(re.search(r"\d", value) for value in values)
         all_could_be = names == len(values) >= 3
         return many or all_could_be or (names >= _SOME * len(values) and names > counts["word"])
-    if says(header, "privacy.kinds_or_places"):
-        names = sum("name" in each and " " in v for v, each in zip(values, read, strict=True))
     needed = _MOST if len(values) < FEWEST_MEMBERS else _KNOWN
     return names >= max(2, needed * len(values)) and names > max(counts.values(), default=0)
-
-
-def _mentions_a_person(value: str) -> bool:
-    """`Referred by Carla Diaz`: two words in a row that are names and nothing else."""
-    return any(map(all, pairwise(map(is_only_a_name, folded_words(value)))))

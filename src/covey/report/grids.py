@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from covey.features.matrix import ANSWERS
 from covey.report.palette import shade
 from covey.report.text import number, score, share, stability
 from covey.report.view import ReportView
@@ -17,7 +18,7 @@ from covey.segmentation.result import Segment
 from covey.segmentation.stage_history import StageHistory
 from covey.segmentation.stages import STAGES
 from covey.transactions import Reconciliation
-from covey.wording import in_currency, long_date, money
+from covey.wording import long_date, money
 
 _LEVELS_WITH_ROOM = 4
 _MOST_NUMBERS = 18
@@ -106,7 +107,8 @@ def _level_columns(shown: ReportView) -> Iterator[tuple[str, Reading]]:
             for level in segment.profile.categories[index].levels:
                 gaps[level.level] += segment.profile.share * (level.share - level.overall) ** 2
         levels = sorted(gaps, key=lambda level: -round(gaps[level], 12))
-        levels = levels[:1] if len(levels) == 2 else levels  # One of two tells the other.
+        if len(levels) == 2:  # One of two tells the other, and a yes is easier to read than a no.
+            levels = [max(levels, key=lambda level: ANSWERS.get(level.lower(), level) == "1")]
         ranked += [(place, -gaps[level], index, level) for place, level in enumerate(levels)]
     room = min(max(len(shown.run.overall.categories), _LEVELS_WITH_ROOM), _MOST_CATEGORIES)
     for *_, index, name in sorted(sorted(ranked)[:room], key=lambda entry: entry[2]):
@@ -189,7 +191,7 @@ def forecast_grid(backtest: Backtest, forecast: GroupingScore, currency: str | N
         Row(
             [
                 Cell(f"{group.size:,}"),
-                Cell(share(group.repeat_rate), fill=shade(1.5 * group.repeat_rate)),
+                Cell(share(group.repeat_rate), fill=shade(1.5 * (group.repeat_rate or 0))),
                 Cell(money(group.mean_spend, currency) if in_money else number(group.mean_spend)),
                 Cell(share(group.spend_share)),
             ],
@@ -214,7 +216,7 @@ def sales_grid(books: Reconciliation, currency: str | None) -> Grid:
 
 
 def _exact_money(amount: float | None, currency: str | None) -> Cell:
-    return Cell("–" if amount is None else in_currency(f"{amount:z,.2f}", currency))
+    return Cell(money(amount, currency, exact=True))
 
 
 def reconciliation_grid(books: Reconciliation, currency: str | None) -> Grid:

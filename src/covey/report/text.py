@@ -14,6 +14,22 @@ STAGES = {
     "slipping": "repeat buyers who are overdue",
     "lapsed": "long gone, or bought once and never again",
 }
+LIST_COLUMNS = {
+    "recency": "Days since the last order",
+    "frequency": "Orders in the period of this report",
+    "monetary": "Spend in that period, after discounts and refunds",
+    "stage": "Active, new, slipping or lapsed",
+    "average_order": "Spend for each order",
+    "recent_spend": "Spend, with older orders counting for less",
+    "recent_orders": "Orders, with older ones counting for less",
+    "buy_chance": "The forecast chance of an order, from 0 to 1",
+    "expected_spend": "The forecast spend, allowing for that chance",
+    "fit": "How firmly this one belongs in the segment: 1 is firmly, 0 is on its edge",
+    "borderline": "True where another segment would suit about as well",
+    "outlier": "True where the values lie far from all the rest",
+    "imputed": "True where a value was missing",
+    "holdout": "True for those who are kept out of the campaign",
+}
 METHODS = {
     "kmeans": "k-means",
     "density": "density peaks",

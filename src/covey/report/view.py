@@ -9,10 +9,11 @@ from covey.arrays import Floats, Ints
 from covey.features.matrix import floats
 from covey.features.preparation import NumberFeature
 from covey.report.palette import NEUTRAL, segment_colour
-from covey.report.text import number, title
+from covey.report.text import LIST_COLUMNS, number, title
 from covey.segmentation.profiles import NumberProfile, Profile
 from covey.segmentation.result import Segment, Segmentation
 from covey.segmentation.stages import STAGES, Stage, TierAssigner, stage_codes
+from covey.transactions.aggregation import ExclusionReason
 from covey.wording import money
 
 MOST_SEGMENTS = 30
@@ -88,6 +89,19 @@ class ReportView:
         """The measure by which the stages were cut into tiers, if they were."""
         assigner = self.run.model.assigner
         return assigner.column if isinstance(assigner, TierAssigner) else None
+
+    @property
+    def leaves_out_early_orders(self) -> bool:
+        """Whether the log has orders from before the period that was measured."""
+        parts = self.run.reconciliation.set_aside if self.run.reconciliation else ()
+        return any(part.reason == ExclusionReason.BEFORE_WINDOW.text for part in parts)
+
+    @property
+    def list_columns(self) -> dict[str, str]:
+        """What each column that Covey adds to the lists means."""
+        columns = self.run.assignments.columns
+        ours = columns if self.run.period else columns[columns.index("fit") :]
+        return {name: meaning for name, meaning in LIST_COLUMNS.items() if name in ours}
 
     @property
     def has_traits(self) -> bool:

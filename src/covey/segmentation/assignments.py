@@ -17,10 +17,10 @@ _OURS = ("segment", "name", *OUR_MARKS)
 
 def returned_names(names: Sequence[str], *, holdout: bool) -> list[str]:
     """Return the user's column names as assignments.csv has them."""
-    return distinct_names(names, (*_OURS, "holdout") if holdout else _OURS)
+    return apart_from(names, (*_OURS, "holdout") if holdout else _OURS)
 
 
-def distinct_names(names: Sequence[str], ours: Sequence[str]) -> list[str]:
+def apart_from(names: Sequence[str], ours: Sequence[str]) -> list[str]:
     """Return the user's column names. One that Covey also uses, or a repeat, gets `_original`."""
     taken, returned = {*ours}, []
     for name in names:
@@ -40,7 +40,7 @@ def fit_columns(silhouettes: Floats) -> list[pl.Series]:
 
 def assignment_table(result: "Segmentation") -> pl.DataFrame:
     """Return the rows of assignments.csv."""
-    ids, fit = result.data.ids(), result.silhouettes
+    ids, fit = result.data.ids(), result.fits
     leading = [] if ids is None else [ids]
     measures = result.data.frame.select(result.data.shown_measures).get_columns()
     if result.data.stages:

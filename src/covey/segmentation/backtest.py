@@ -14,6 +14,7 @@ from covey.decisions import Decision
 from covey.errors import ColumnError
 from covey.features.fitting import fit_preparation
 from covey.features.matrix import feature_values, floats
+from covey.features.privacy import FEWEST_MEMBERS
 from covey.mentions import mention
 from covey.progress import announce
 from covey.segmentation.dataset import Dataset
@@ -36,9 +37,9 @@ class GroupOutcome:
 
     name: str
     size: int
-    repeat_rate: float
-    mean_spend: float  # Mean orders, where the log has no amounts
-    spend_share: float
+    repeat_rate: float | None = None  # None, as are the others, for a few customers
+    mean_spend: float | None = None  # Mean orders, where the log has no amounts
+    spend_share: float | None = None
 
 
 @dataclass(frozen=True)
@@ -164,6 +165,8 @@ def _score(name: str, labels: Ints, names: Sequence[str], later: pl.DataFrame) -
     shares = totals / totals.sum() if totals.sum() > 0 else np.zeros(len(sizes))
     groups = (
         GroupOutcome(names[i], size, repeats.item(i) / size, totals.item(i) / size, shares.item(i))
+        if size >= FEWEST_MEMBERS
+        else GroupOutcome(names[i], size)
         for i, size in enumerate(sizes.tolist())
         if size
     )

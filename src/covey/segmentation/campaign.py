@@ -57,7 +57,7 @@ class Outcome:
     repeat_rate: float | None  # None, as is all below, for so few that it would give them away
     spend: float | None  # The mean, after refunds. Orders, where the log has no amounts
     held_out: int | None = None
-    mailed_spend: float | None = None
+    mailed_spend: float | None = None  # These two are None where either side has only a few.
     held_out_spend: float | None = None
     lift: float | None = None
     lift_low: float | None = None
@@ -180,11 +180,12 @@ def measure_campaign(
     customers, since = result.data.customers, run.first_unseen_day
     if customers is None or customers.activity is None or since is None:
         return None, []
-    if customers.last_date < since or run.rows is None or run.ids is None:
+    ids = run.ids_as_in(result.data)
+    if customers.last_date < since or run.rows is None or ids is None:
         reason = f"the log has no day from {since} on, which the saved run had not seen"
         return None, [Decision("Measured no outcome", reason)] if run.has_holdout else []
     announce("Measuring what each segment went on to do")
-    rows = pl.DataFrame({"customer": run.ids, "segment": run.rows["segment"]})
+    rows = pl.DataFrame({"customer": ids, "segment": run.rows["segment"]})
     rows = rows.with_columns(
         name=segment_names("segment", run.model), held=pl.lit(run.held_out, pl.Boolean)
     )
@@ -213,9 +214,9 @@ def _outcome(segment: int | None, name: str, rows: pl.DataFrame) -> Outcome:
     if not compared:
         return Outcome(*figures)
     lift, held_out = measure_lift(compared), int(rows["held"].sum())
-    return Outcome(
-        *figures, held_out, lift.mailed, lift.held, lift.mailed - lift.held, lift.low, lift.high
-    )
+    are_many = min(held_out, rows.height - held_out) >= FEWEST_MEMBERS
+    mailed, held = (lift.mailed, lift.held) if are_many else (None, None)
+    return Outcome(*figures, held_out, mailed, held, lift.mailed - lift.held, lift.low, lift.high)
 
 
 def _sentence(overall: Outcome, days: int, measure: str, written: Callable[[float], str]) -> str:

@@ -17,8 +17,10 @@ from covey.wording import counted
 
 REFIT = either("covey segment --like", "covey.segment(like=...)")
 
-_TOO_SHORT, _SHORT = 0.7, 0.95  # A log's length, as a share of the model's window
-_TOO_THIN = 0.4  # Its customers' history, as a share of the fitted customers'
+# Orders and spend grow with the days measured. These are shares of the model's days.
+_SHORTEST = 0.7  # Below this, a steady customer seems to have cut back by a third.
+_AS_LONG = 0.95  # Exports of the same period differ by this much, with holidays and short months.
+_THINNEST = 0.4  # The same for the customers' history, which varies more: a shop's growth moves it.
 _LOG_COLUMNS = ("customer", "date", "order", "amount", "quantity", "price", "refund", "discount")
 _METHOD_OPTIONS = ("method", "linkage", "eps", "min_samples")
 _COUNT_OPTIONS = ("k", "k_range")
@@ -52,7 +54,7 @@ def inherited_options(previous: Model, asked: Options) -> Options:
         elif not isinstance(previous.assigner, TierAssigner):
             defaults["columns"] = previous.preparation.columns
     else:
-        left_out = list(held_out_columns(asked))
+        left_out = [*held_out_columns(asked), *previous.hidden_columns]
         columns = previous.preparation.columns
         defaults["columns"] = [name for name in columns if not match_name(name, left_out)]
     return asked.with_defaults({name: defaults[name] for name in defaults if name not in dropped})
@@ -121,15 +123,15 @@ def _check_currency(new: LogReading, fitted: LogReading) -> None:
 
 def _check_length(new: LogReading, fitted: LogReading) -> None:
     """Orders and spend grow with the days measured, so a short log makes everyone look poor."""
-    if new.covered < _TOO_SHORT * fitted.covered:
+    if new.covered < _SHORTEST * fitted.covered:
         days, how = new.covered, "covers"
-    elif new.history and new.history < _TOO_THIN * (fitted.history or 0):
+    elif new.history and new.history < _THINNEST * (fitted.history or 0):
         days, how = new.history, "covers, but for a few older orders,"
     else:
         return
     idle = (new.as_of - new.last_date).days - 1
     fix = f"Add the earlier days, or fit a model with {mention(window=days)}."
-    if days + idle >= _TOO_SHORT * fitted.covered:
+    if days + idle >= _SHORTEST * fitted.covered:
         earlier = mention("as_of")
         fix = f"It ends on {new.last_date}: give the later files too, or an earlier {earlier}."
     raise ModelError(
@@ -141,11 +143,10 @@ def _check_length(new: LogReading, fitted: LogReading) -> None:
 
 def _length_note(new: LogReading, fitted: LogReading) -> Decision:
     days, window = counted(new.covered, "day"), counted(fitted.covered, "day")
-    if _SHORT <= new.covered / fitted.covered <= 1 / _SHORT:
-        choice = f"Measured orders and spend over {days}"
-        return Decision(
-            choice, f"the model was fitted on {window}", mention("window"), routine=True
-        )
+    if _AS_LONG <= new.covered / fitted.covered <= 1 / _AS_LONG:
+        choice = f"Counted orders and spend over the last {days}"
+        reason = f"the saved run counted {window}, and like must be compared with like"
+        return Decision(choice, reason, mention("window"), routine=True)
     length, effect = ("shorter", "lower") if new.covered < fitted.covered else ("longer", "higher")
     choice = f"Measured over {days}, {length} than the model's {window}"
     reason = f"orders and spend come out {effect} than it expects"

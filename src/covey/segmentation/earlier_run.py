@@ -4,20 +4,23 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 import polars as pl
 
+from covey.decisions import Decision
 from covey.errors import CoveyError
 from covey.features.matrix import ANSWERS, feature_values
 from covey.features.preparation import Preparation
 from covey.segmentation.assignments import returned_names
-from covey.segmentation.model import Model, model_path
+from covey.segmentation.dataset import Dataset
+from covey.segmentation.model import Model, load_model, model_path, without_people
 from covey.segmentation.stages import are_stages
 from covey.tables import open_table
 from covey.tables.cells import FORMULA_START
-from covey.tables.names import find_name
+from covey.tables.names import find_name, listed
+from covey.transactions.identities import as_spelled_in
 
 if TYPE_CHECKING:
     from covey.segmentation.result import Segmentation
@@ -38,6 +41,20 @@ class EarlierRun:
 
     source: "Path | Segmentation"  # Its folder or its model, or a result that is still in memory
     model: Model
+
+    @classmethod
+    def open(cls, source: "Path | Segmentation") -> Self:
+        """Return the run. Raises if a saved one has no sound model."""
+        if isinstance(source, Path):
+            return cls(source, without_people(load_model(source)))
+        return cls(source, source.model)
+
+    @property
+    def decisions(self) -> list[Decision]:
+        if not self.model.hidden_columns:
+            return []
+        choice = f"Hid the values of {listed(self.model.hidden_columns)}"
+        return [Decision(choice, "they name people, so a refit also leaves them out")]
 
     def file(self, name: str) -> Path:
         """Return the path of one of a saved run's files."""
@@ -64,6 +81,14 @@ class EarlierRun:
     def ids(self) -> pl.Series | None:
         has_ids = self.rows is not None and self.rows.columns[0] != "segment"
         return self.rows.to_series(0) if self.rows is not None and has_ids else None
+
+    def ids_as_in(self, data: Dataset) -> pl.Series | None:
+        """Return the ids, each spelled as it is in later data. None if either side has none."""
+        later = data.ids()
+        if self.ids is None or later is None:
+            return None
+        match_ids = data.customers.roles.options.match_ids if data.customers else None
+        return as_spelled_in(self.ids, later, match_ids)
 
     def features(self, preparation: Preparation) -> pl.DataFrame | None:
         """Return the features that each row had, or None if some are not in the file."""

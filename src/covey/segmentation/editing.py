@@ -1,6 +1,7 @@
 """The job of `edit`: a whole run with segments renamed or merged, from a run's folder alone."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ import polars as pl
 
 from covey.arrays import Flags, Floats
 from covey.decisions import Decision
+from covey.features.breakdowns import Breakdown
 from covey.features.matrix import floats
 from covey.progress import announce
 from covey.segmentation.assignments import fit_columns
@@ -19,8 +21,7 @@ from covey.segmentation.earlier_run import EarlierRun
 from covey.segmentation.edits import Edits
 from covey.segmentation.fitting.segments import row_silhouettes
 from covey.segmentation.forecast import Forecast
-from covey.segmentation.model import load_model
-from covey.segmentation.movers import Move, Movers, largest_first, segment_names
+from covey.segmentation.movers import Move, Movers, segment_names, valued_moves
 from covey.segmentation.profiles import Members
 from covey.segmentation.result import Request, Segment, Segmentation
 from covey.segmentation.saved_results import (
@@ -33,14 +34,14 @@ from covey.segmentation.saved_results import (
     saved_diagnostics,
 )
 from covey.segmentation.stage_history import StageHistory
-from covey.segmentation.traits import short_level
+from covey.segmentation.traits import Trait, short_level
 from covey.transactions import Reconciliation
 from covey.wording import joined
 
 
 def edit(folder: Path, rename: Any, merge: Any) -> Segmentation:
     """Return the `Segmentation` of a saved run, with these edits."""
-    run = EarlierRun(folder, load_model(folder))
+    run = EarlierRun.open(folder)
     edits = Edits.parse(rename, merge, run.model)
     announce("Reading the run")
     summary = read_summary(run)
@@ -113,7 +114,9 @@ class EditedSegmentation(Segmentation):
         return replace(
             segment,
             spend_at_risk=at_risk if segment.stage == "slipping" else None,
-            traits=segment.traits if parts[1:] else parts[0].traits,
+            traits=_merged_traits(segment, parts, self.breakdowns)
+            if parts[1:]
+            else parts[0].traits,
         )
 
     def is_examined(self, segment: Segment) -> bool:
@@ -127,12 +130,12 @@ class EditedSegmentation(Segmentation):
 
     @property
     def _remeasures_fit(self) -> bool:
-        """A merge changes how well rows fit, but the fit to a taste cannot be had from the rows."""
-        return bool(self.edits.merges) and not self.model.options.mix
+        """A merge changes how well rows fit, but not their fit to a taste or to a tier."""
+        return bool(self.edits.merges) and not (self.model.options.mix or self.is_tiered)
 
     @cached_property
     def silhouettes(self) -> Floats:
-        if not self._remeasures_fit:
+        if not (self._remeasures_fit or self.is_tiered):
             return floats(self.rows["fit"])
         seed = self.model.options.seed or 0
         return row_silhouettes(self.members.prepared, self.members.positions, seed)
@@ -220,15 +223,16 @@ class EditedSegmentation(Segmentation):
         flows: Counter[tuple[int | None, int | None]] = Counter()
         for flow in entry.flows:
             flows[self._successor(flow.before), self._successor(flow.after)] += flow.rows
+        table = table.filter(pl.col("before").ne_missing(pl.col("after")))
         return Movers(
-            table.filter(pl.col("before").ne_missing(pl.col("after"))),
+            table,
             tuple((*path, rows) for path, rows in flows.items()),
-            self._edited_moves(entry.moves, names),
+            valued_moves(self._edited_moves(entry.moves, names), table),
             entry.since,
             self.as_of,
         )
 
-    def _edited_moves(self, moves: tuple[Move, ...], names: dict[int, str]) -> tuple[Move, ...]:
+    def _edited_moves(self, moves: tuple[Move, ...], names: dict[int, str]) -> list[Move]:
         """Return the moves, with those that now take one path added up under the largest."""
         successors, edited = self.edits.successors, dict[tuple[int, int, str | None], Move]()
         for move in moves:
@@ -240,11 +244,10 @@ class EditedSegmentation(Segmentation):
                 before_name=names.get(before, move.before_name),
                 after_name=names.get(after, move.after_name),
             )
-            if larger := edited.get((before, after, move.direction)):
-                revenue = _known_total([larger.revenue, move.revenue])
-                move = replace(larger, rows=larger.rows + move.rows, revenue=revenue)
-            edited[before, after, move.direction] = move
-        return largest_first([move for move in edited.values() if move.before != move.after])
+            if larger := edited.get(move.path):
+                move = replace(larger, rows=larger.rows + move.rows)
+            edited[move.path] = move
+        return [move for move in edited.values() if move.before != move.after]
 
     @property
     def _changed(self) -> set[int]:
@@ -254,16 +257,34 @@ class EditedSegmentation(Segmentation):
         return None if number is None else self.edits.successors.get(number, number)
 
 
+def _merged_traits(
+    segment: Segment, parts: list[SegmentEntry], searched: list[Breakdown]
+) -> tuple[Trait, ...]:
+    """Return the segment's own traits, and its parts' in the columns that the rows lack."""
+    columns = {breakdown.column for breakdown in searched}
+    unsearched = [[t for t in part.traits if t.column not in columns] for part in parts]
+    return (*segment.traits, *_of_parts(parts, unsearched))
+
+
+def _of_parts(parts: list[SegmentEntry], traits: Sequence[Sequence[Trait]]) -> tuple[Trait, ...]:
+    """Return each part's first trait, then each one's second and so on, marked with its name."""
+    ranked = [
+        (rank, trait if trait.part else _marked(trait, part.name))
+        for part, own in zip(parts, traits, strict=True)
+        for rank, trait in enumerate(own)
+    ]
+    return tuple(trait for _, trait in sorted(ranked, key=lambda pair: pair[0]))
+
+
+def _marked(trait: Trait, part: str) -> Trait:
+    return replace(trait, part=part, sentence=f"In “{part}”: {trait.sentence}")
+
+
 def _with_saved_tastes(segment: Segment, parts: list[SegmentEntry]) -> Segment:
     """Return the segment with the favourites of its parts. The rows do not tell what was bought."""
     if len(parts) == 1:
         return replace(segment, description=parts[0].description, favourites=parts[0].favourites)
-    ranked = [
-        (rank, replace(favourite, part=favourite.part or part.name))
-        for part in parts
-        for rank, favourite in enumerate(part.favourites)
-    ]
-    favourites = tuple(favourite for _, favourite in sorted(ranked, key=lambda pair: pair[0]))
+    favourites = _of_parts(parts, [part.favourites for part in parts])
     if not favourites:
         return segment
     levels = list(dict.fromkeys(short_level(favourite.level) for favourite in favourites))

@@ -36,7 +36,7 @@ _MOST_NAMED = 5
 
 def list_findings(run: "Segmentation") -> list[str]:
     """Return up to five sentences, the most useful first."""
-    found = [_campaign(run), _movers(run)]
+    found = [_campaign(run), _best_lost(run), _movers(run)]
     if run.period is None:
         found += [_largest(run), _agreement(run), _noise(run), *_differences(run), _trait(run)]
         found += [*_leading_levels(run), _likenesses(run), _smallest(run)]
@@ -77,13 +77,32 @@ def _campaign(run: "Segmentation") -> str | None:
         "not proven": "No effect of the campaign is proven",
     }[overall.finding]
     return (
-        f"{opening}: against those held back, each mailed customer's {campaign.measure} differs "
-        f"by somewhere from {amount(overall.lift_low)} to {amount(overall.lift_high)}."
+        f"{opening}: it changed each mailed customer's {campaign.measure} by somewhere from "
+        f"{amount(overall.lift_low)} to {amount(overall.lift_high)}, against those held out."
     )
 
 
 def _movers(run: "Segmentation") -> str | None:
     return run.movers.sentence if run.movers else None
+
+
+def _best_lost(run: "Segmentation") -> str | None:
+    """Return how many of the best segment moved down, and how many of them fell silent."""
+    movers, best = run.movers, run.best_segment
+    if not (movers and best):
+        return None
+    moves = [move for move in movers.going("down") if move.before == best.number]
+    if not moves:
+        return None
+    were = sum(rows for before, _, rows in movers.flows if before == best.number)
+    lost = sum(move.rows for move in moves)
+    quiet = {each.number for each in run.segments if each.stage in ("slipping", "lapsed")}
+    silent = sum(move.rows for move in moves if move.after in quiet)
+    stopped = f", and {silent:,} of them stopped ordering" if silent else ""
+    return (
+        f"Of the {were:,} who were {_quoted(best)}, {lost:,} moved down{stopped}. "
+        "Contact them first: movers.csv says who they are."
+    )
 
 
 def _largest(run: "Segmentation") -> str | None:
@@ -171,18 +190,15 @@ def _column(run: "Segmentation", column: str) -> str:
 
 def _best(run: "Segmentation") -> str | None:
     """Return what the segment with the most revenue, or orders, for each member brings."""
-    segments = [segment for segment in run.segments if segment.profile.size >= FEWEST_MEMBERS]
-    if len(segments) < 2:
+    best = run.best_segment
+    if best is None:
         return None
-    if run.overall.revenue_share is not None:
-        best = max(segments, key=lambda s: (s.profile.revenue or 0) / s.profile.size)
+    if best.profile.revenue_share is not None:
         amount = money(best.profile.revenue or 0, run.currency)
-        brings = f"{percent(best.profile.revenue_share or 0)} of revenue ({amount})"
+        brings = f"{percent(best.profile.revenue_share)} of revenue ({amount})"
     else:
-        frequency = run.data.frame["frequency"].to_numpy()
-        orders = {segment.number: frequency[run.labels == segment.number] for segment in segments}
-        best = max(segments, key=lambda segment: orders[segment.number].mean())
-        brings = f"{percent(orders[best.number].sum() / frequency.sum())} of the orders"
+        orders = run.data.frame["frequency"].to_numpy()
+        brings = f"{percent(orders[run.labels == best.number].sum() / orders.sum())} of the orders"
     who = f"{percent(best.profile.share)} of customers ({best.profile.size:,})"
     return f"{_quoted(best)} are {who}, and bring {brings}."
 
@@ -240,13 +256,13 @@ def _leading_levels(run: "Segmentation") -> Iterator[str]:
         (level.share - level.overall, category.column, level, segment)
         for segment in _filled(run)
         for category in segment.profile.categories
-        for level in category.levels[:1]
+        for level in category.levels
     ]
     for gap, column, level, segment in sorted(gaps, key=lambda each: -each[0])[:2]:
         if gap >= _MARKED:
             yield (
                 f"In {_quoted(segment)}, {percent(level.share)} have "
-                f"“{shortened(level.level, 40)}” as their {_column(run, column)}, "
+                f"“{shortened(level.level, 40)}” under {_column(run, column)}, "
                 f"against {percent(level.overall)} overall."
             )
 

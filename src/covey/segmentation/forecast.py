@@ -13,12 +13,13 @@ import polars as pl
 
 from covey.arrays import Flags, Floats
 from covey.decisions import Decision
+from covey.errors import OptionError
 from covey.features.matrix import floats
 from covey.mentions import mention
 from covey.progress import announce
 from covey.segmentation.dataset import Dataset
 from covey.transactions.history import History
-from covey.wording import percent
+from covey.wording import counted, percent
 
 _HORIZON = 90
 FEWEST_TESTED, SHORTEST_TEST = 100, 21  # Customers and days, for a test on held-out days
@@ -81,9 +82,19 @@ class Forecast:
         return sentence
 
 
-def default_horizon(history: History) -> int:
-    """Return 90 days, or a quarter of a short log."""
-    return max(min(_HORIZON, history.days // 4), 1)
+def choose_horizon(history: History, wanted: int | None) -> int:
+    """Return the days `wanted`, up to the log's length; or else 90, or a quarter of a short log."""
+    return max(min(wanted, history.days) if wanted else min(_HORIZON, history.days // 4), 1)
+
+
+def check_horizon(data: Dataset, horizon: int | None) -> None:
+    """Raise if a forecast is asked for more days than the log covers."""
+    history = data.customers.history if data.customers else None
+    if history and horizon and horizon > history.days:
+        raise OptionError(
+            f"The log covers {counted(history.days, 'day')}, which cannot tell what customers "
+            f"will do in {horizon:,}. Lower {mention('horizon')} to {history.days:,} or less."
+        )
 
 
 def make_forecast(data: Dataset, horizon: int) -> Forecast | None:

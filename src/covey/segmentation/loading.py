@@ -280,15 +280,13 @@ def _with_first_orders(data: Dataset, run: EarlierRun) -> Dataset:
     stages, log, history = data.stages, data.log, data.customers and data.customers.history
     if not (stages and log and history):
         return data
-    rows = run.rows
-    if rows is None or rows.schema.get("first_order") != pl.Date:
+    rows, known, ids = run.rows, run.ids_as_in(data), data.ids()
+    if rows is None or known is None or rows.schema.get("first_order") != pl.Date:
         return data
-    lost = rows.filter(pl.col("first_order") < history.start).unique(rows.columns[0])
-    ids = data.ids()
     assert ids is not None
-    first = ids.replace_strict(
-        lost.to_series(0), lost["first_order"], default=None, return_dtype=pl.Date
-    )
+    lost = rows.select("first_order", id=known).filter(pl.col("first_order") < history.start)
+    lost = lost.unique("id")
+    first = ids.replace_strict(lost["id"], lost["first_order"], default=None, return_dtype=pl.Date)
     long_ago = (pl.col("stage") == "new") & (first < log.as_of - timedelta(stages.new_days))
     frame = data.frame.with_columns(
         first_order=first.fill_null(data.frame["first_order"]),

@@ -16,15 +16,18 @@ import msgspec
 import numpy as np
 import polars as pl
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from covey.arrays import Ints
 from covey.clustering.assigners import NOISE, Assigner, CentreAssigner, ComponentAssigner
 from covey.errors import CoveyError, FileError, ModelError
-from covey.features.matrix import label_rows
+from covey.features.matrix import label_rows, level_digests
 from covey.features.preparation import CategoryFeature, Feature, Preparation
+from covey.features.privacy import are_digests, is_personal
 from covey.options import Options, names_in
 from covey.segmentation.stages import STAGES, Stage, StageRule, TierAssigner
 from covey.segmentation.tastes import Mix, TasteAssigner
+from covey.tables.names import name_words
 from covey.transactions import with_saved_roles
 from covey.transactions.measures import RFM
 from covey.transactions.saved_rules import SavedRules
@@ -141,6 +144,11 @@ class Model(Struct, frozen=True, kw_only=True):
         """Those options, with the roles of a log's columns."""
         return with_saved_roles(self.options, self.log.roles) if self.log else self.options
 
+    @property
+    def hidden_columns(self) -> list[str]:
+        """The features whose levels are people, and are known only by their digests."""
+        return [f.column for f in self.preparation.categories if are_digests(f.levels)]
+
     def positions(self, values: pl.DataFrame, mix: Mix | None = None) -> Ints:
         """Return the position of each row's segment, or -1 for noise."""
         return positions_by(self.assigner, values, self.preparation, self.merges, mix)
@@ -166,6 +174,28 @@ def positions_by(
 def merged(labels: Ints, merges: Sequence[int]) -> Ints:
     """Return the labels with each `i` turned into `merges[i]`. Noise stays noise."""
     return np.array([*merges, NOISE], dtype=np.int32)[labels]
+
+
+def without_people(model: Model) -> Model:
+    """Return a model that assigns alike but names nobody. The first release took people as levels.
+
+    Such levels become digests, and a segment that was named after one goes by its number.
+    """
+    features, words = dict(model.preparation.by_column), set[str]()
+    for feature in model.preparation.categories:
+        levels = pl.Series(feature.column, feature.levels, strict=False)
+        if not are_digests(feature.levels) and is_personal(levels):
+            features[feature.column] = replace(feature, levels=tuple(level_digests(levels)))
+            words.update(*(name_words(str(level)) for level in levels))
+    segments = (
+        saved
+        if words.isdisjoint(name_words(saved.name))
+        else replace(saved, name=f"Segment {saved.segment}")
+        for saved in model.segments
+    )
+    return replace(
+        model, preparation=Preparation(tuple(features.values())), segments=tuple(segments)
+    )
 
 
 def dump_model(model: Model) -> str:

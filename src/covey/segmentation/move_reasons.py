@@ -1,9 +1,11 @@
 """Whether a change of segment is a move up or down, and what caused it.
 
-Segments drawn by stage rank by their stage (active, new, slipping, lapsed) and then by value.
+Among segments drawn by stage, a move goes the way of the customer's own stage (active, new,
+slipping, lapsed) or, where that did not cause it, of their value. Nobody moves up without an order.
+
 Segments on chosen measures rank by the sum of their standardised measures, in which recency counts
-against them and tenure not at all. A table's segments have no rank. A move goes the way of the two
-segments' ranks, provided that one of the customer's own changes went that way, and is its reason.
+against them and tenure not at all. A move goes the way of the two segments' ranks, provided that
+one of the customer's own changes went that way, and is its reason. A table's segments have no rank.
 """
 
 from dataclasses import dataclass
@@ -17,7 +19,7 @@ from covey.features.matrix import as_text, floats, prepare
 from covey.features.preparation import Preparation
 from covey.segmentation.model import Model
 from covey.segmentation.phrases import Phrases
-from covey.segmentation.stages import STAGES, TierAssigner, stage_codes
+from covey.segmentation.stages import TierAssigner, stage_codes
 from covey.segmentation.tastes import TasteAssigner
 from covey.transactions import MEASURES
 
@@ -54,13 +56,9 @@ def explain_moves(
     """
     old, new = then.take(pairs["old"]), now.take(pairs["new"])
     if isinstance(now.model.assigner, TierAssigner):
-        value = now.model.assigner.column
-        ranks = _tier_ranks(then, value) | _tier_ranks(now, value)
-        order = {number: place for place, number in enumerate(sorted(ranks, key=ranks.__getitem__))}
-        ways = np.sign(_look_up(order, new.segments) - _look_up(order, old.segments))
-        causes, explained = _by_stage_or_value(old, new, ways, value, phrases)
+        causes, ways, explained = _by_stage_or_value(old, new, now.model.assigner, phrases)
     elif isinstance(now.model.assigner, TasteAssigner):  # Tastes have no rank.
-        ways, explained = np.zeros(len(pairs), dtype=int), np.ones(len(pairs), dtype=bool)
+        ways, explained = np.zeros(len(pairs)), np.ones(len(pairs), dtype=bool)
         cause = _cause(pl.lit(f"what they buy changed ({now.model.assigner.column})"))
         causes = pl.select(pl.repeat(cause, len(pairs))).to_series()
     else:
@@ -108,33 +106,28 @@ def _change(label: str, old: pl.Series, new: pl.Series) -> pl.Expr:
     return pl.when(known).then(_cause(opening, old, new)).otherwise(in_words)
 
 
-def _look_up(by_number: dict[int, Floats] | dict[int, int], segments: Ints) -> np.ndarray:
+def _look_up(by_number: dict[int, Floats], segments: Ints) -> Floats:
     numbers = sorted(by_number)
     return np.array([by_number[number] for number in numbers])[np.searchsorted(numbers, segments)]
 
 
-def _tier_ranks(rows: Snapshot, value: str) -> dict[int, tuple[int, float]]:
-    """Return a key for each segment that has members. A better segment has a higher one."""
-    stages = {saved.segment: saved.stage or STAGES[-1] for saved in rows.model.segments}
-    medians = rows.values.group_by(pl.Series("segment", rows.segments)).agg(pl.median(value))
-    return {
-        number: (-STAGES.index(stages.get(number, STAGES[-1])), median)
-        for number, median in medians.rows()
-    }
-
-
 def _by_stage_or_value(
-    old: Snapshot, new: Snapshot, ways: Ints, value: str, phrases: Phrases
-) -> tuple[pl.Series, np.ndarray]:
-    """Return each move's cause, and whether it goes the way of the move."""
-    stages = [pl.lit(side.values["stage"].cast(pl.String)) for side in (old, new)]
+    old: Snapshot, new: Snapshot, assigner: TierAssigner, phrases: Phrases
+) -> tuple[pl.Series, Floats, np.ndarray]:
+    """Return each move's cause, its way, and whether the customer caused it, and no new border."""
+    value, recency = assigner.column, new.values["recency"]
     step = np.sign(stage_codes(old.values["stage"]) - stage_codes(new.values["stage"]))
-    by_value = np.sign(floats(new.values[value]) - floats(old.values[value])) == ways
-    by_stage = (step == ways) | ((step != 0) & ~by_value)
-    went, recency = "went from " + stages[0] + " to " + stages[1], new.values["recency"]
-    bought = pl.lit(recency < old.values["recency"])
+    by_stage = assigner.stage_groups(old.values) != assigner.stage_groups(new.values)
+    ordered = recency < old.values["recency"]
     if old.last_orders is not None and new.last_orders is not None:
-        bought = pl.lit(new.last_orders > old.last_orders)
+        ordered = new.last_orders > old.last_orders
+    ways = np.where(by_stage, step, np.sign(floats(new.values[value]) - floats(old.values[value])))
+    ways[by_stage & (step > 0) & ~ordered.to_numpy()] = 0
+    numbers = np.array([saved.segment for saved in new.model.segments])
+    has_same_border = numbers[new.model.positions(old.values)] == old.segments
+
+    stages = [pl.lit(side.values["stage"].cast(pl.String)) for side in (old, new)]
+    went, bought = "went from " + stages[0] + " to " + stages[1], pl.lit(ordered)
     fell_silent = pl.lit(pl.Series(step < 0)) & (stages[1] != "new")
     cause = (
         pl.when(pl.Series(~by_stage))
@@ -145,13 +138,9 @@ def _by_stage_or_value(
         .then(_cause(went + ": bought again 1 day ago"))
         .when(bought)
         .then(_cause(went + ": bought again ", now=recency, closing=" days ago"))
-        .when(stages[0] == "new")
-        .then(
-            _cause(went + ": no longer new, and not overdue after ", now=recency, closing=" days")
-        )
-        .otherwise(_cause(went))
+        .otherwise(_cause(went + ": no new order, but not overdue after ", None, recency, " days"))
     )
-    return pl.select(cause).to_series(), (step == ways) | by_value
+    return pl.select(cause).to_series(), ways, by_stage | has_same_border
 
 
 def _centres(rows: Snapshot, preparation: Preparation) -> dict[int, Floats]:

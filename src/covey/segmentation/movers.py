@@ -1,18 +1,20 @@
 """Who changed segment since a saved run."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
+from covey.arrays import Floats
 from covey.decisions import Decision
-from covey.features.privacy import FEWEST_MEMBERS
+from covey.features.matrix import floats
+from covey.features.privacy import FEWEST_MEMBERS, shareable_total
 from covey.mentions import mention
 from covey.progress import announce
-from covey.segmentation.assignments import distinct_names
+from covey.segmentation.assignments import apart_from
 from covey.segmentation.earlier_run import EarlierRun
 from covey.segmentation.model import Model
 from covey.segmentation.move_reasons import Snapshot, explain_moves, reason
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from covey.segmentation.result import Segmentation
 
 _OURS = ("before", "after", "reason", "before_name", "after_name", "direction")
+_PATH = ("before", "after", "direction")
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,12 @@ class Move:
     after_name: str
     direction: str | None  # "up" or "down"; None where it is neither
     rows: int
-    revenue: float | None  # What they spent in the window that ends now
+    revenue: float | None  # What they spent in the window that ends now. None for a few rows
     reason: str | None  # The commonest, with its median figures. None for a few rows
+
+    @property
+    def path(self) -> tuple[int, int, str | None]:
+        return self.before, self.after, self.direction
 
 
 @dataclass(frozen=True)
@@ -64,9 +71,15 @@ class Movers:
     def moved(self) -> int:
         return sum(rows for *_, rows in self.flows) - self.new - self.gone - self.stayed
 
-    def going(self, direction: str | None) -> list[Move]:
-        """Return the moves up, the moves down, or with None the others."""
-        return [move for move in self.moves if move.direction == direction]
+    def going(self, direction: str | None, first: int | None = None) -> list[Move]:
+        """Return the moves up, down, or with None the others. Those out of segment `first` lead."""
+        moves = (move for move in self.moves if move.direction == direction)
+        return sorted(moves, key=lambda move: move.before != first)
+
+    def revenue(self, moves: Sequence[Move]) -> float | None:
+        """Return what those who made these moves have spent. None for a few, or with no amounts."""
+        spend = _spend_by_path(self.table)
+        return shareable_total(np.concatenate([spend[m.path] for m in moves])) if spend else None
 
     def count(self, direction: str) -> int:
         """Return how many moved up, or down."""
@@ -78,10 +91,10 @@ class Movers:
         ways = f": {up:,} up and {down:,} down" if up or down else ""
         if ways and self.moved > up + down:
             ways = f": {up:,} up, {down:,} down and {self.moved - up - down:,} neither"
+        gone = f", and {self.gone:,} dropped out of the data" if self.gone else ""
         return (
             f"Of the {both:,} who were here last time too, {self.moved:,} changed segment "
-            f"({percent(self.moved / max(both, 1))}){ways}. Since then {self.new:,} came, and "
-            f"{self.gone:,} dropped out of the data."
+            f"({percent(self.moved / max(both, 1))}){ways}. Since then {self.new:,} came{gone}."
         )
 
 
@@ -91,11 +104,11 @@ def find_movers(result: "Segmentation", run: EarlierRun) -> tuple[Movers | None,
     ids = result.data.ids()
     if ids is None:
         return None, []
-    values = run.features(result.model.preparation)
-    if run.rows is None or run.ids is None or values is None:
+    values, earlier_ids = run.features(result.model.preparation), run.ids_as_in(result.data)
+    if run.rows is None or earlier_ids is None or values is None:
         why = "the saved run has no assignments.csv with the ids, segments and features"
         return None, [Decision("Did not look for movers", why)]
-    earlier = pl.DataFrame({"id": run.ids, "before": run.rows["segment"]})
+    earlier = pl.DataFrame({"id": earlier_ids, "before": run.rows["segment"]})
     later = pl.DataFrame({"id": ids, "after": result.labels.astype(np.int64)})
     known, current = _once_each(earlier, "old"), _once_each(later, "new")
     pairs = current.join(known, on="id", how="full", coalesce=True, maintain_order="left_right")
@@ -103,13 +116,32 @@ def find_movers(result: "Segmentation", run: EarlierRun) -> tuple[Movers | None,
     changed = _described(pairs.filter(pl.col("before").ne_missing(pl.col("after"))), then, result)
     if result.data.spend is not None:
         changed = changed.with_columns(monetary=_spend(changed, result.data.spend, run.rows))
+        # The losses of the best customers come first.
+        is_down = pl.col("direction").eq_missing("down")
+        changed = changed.sort(is_down, "monetary", descending=True, maintain_order=True)
     flows = pairs.group_by("before", "after").len().sort("before", "after", nulls_last=True).rows()
     table = _table(changed, ids.name, result)
-    movers = Movers(table, tuple(flows), _moves(changed), run.as_of, result.as_of)
+    moves = valued_moves(_moves(changed), table)
+    movers = Movers(table, tuple(flows), moves, run.as_of, result.as_of)
     return movers, _describe_matching(pairs, earlier.height + later.height)
 
 
-def largest_first(moves: Sequence[Move]) -> tuple[Move, ...]:
+def valued_moves(moves: Iterable[Move], table: pl.DataFrame) -> tuple[Move, ...]:
+    """Return the moves with their revenue in movers.csv, the largest first."""
+    spend = _spend_by_path(table)
+    if spend:
+        moves = (replace(move, revenue=shareable_total(spend[move.path])) for move in moves)
+    return _largest_first(list(moves))
+
+
+def _spend_by_path(table: pl.DataFrame) -> dict[tuple[object, ...], Floats]:
+    if "monetary" not in table.columns:
+        return {}
+    groups = table.select(*_PATH, "monetary").partition_by(_PATH, as_dict=True)
+    return {path: floats(rows["monetary"].fill_null(0)) for path, rows in groups.items()}
+
+
+def _largest_first(moves: Sequence[Move]) -> tuple[Move, ...]:
     """Return the moves by their share of the rows or of the revenue, whichever is the greater."""
     rows, revenue = sum(m.rows for m in moves), sum(abs(m.revenue or 0) for m in moves) or 1
 
@@ -173,26 +205,25 @@ def _table(changed: pl.DataFrame, id_name: str, result: "Segmentation") -> pl.Da
         ours = ours.with_columns(holdout=pl.Series(result.held_out).gather(changed["new"]))
     theirs = [column.gather(changed["new"]) for column in result.data.returned_columns()]
     theirs = [changed["id"].alias(id_name), *theirs]
-    names = distinct_names([column.name for column in theirs], ours.columns)
+    names = apart_from([column.name for column in theirs], [*ours.columns, "monetary"])
     ids, *others = map(pl.Series.alias, theirs, names)
     return pl.DataFrame([ids, *ours, *others])
 
 
-def _moves(changed: pl.DataFrame) -> tuple[Move, ...]:
+def _moves(changed: pl.DataFrame) -> list[Move]:
+    """Return each move with its size and its commonest reason, but no revenue yet."""
     path = ["before", "after", "before_name", "after_name", "direction"]
-    spend = pl.sum("monetary") if "monetary" in changed.columns else pl.lit(None, pl.Float64)
     figures, far_apart = pl.col("was", "now"), (pl.col("now") - pl.col("was")).abs() >= 10
     causes = (
         changed.drop_nulls(["before", "after"])
         .group_by(*path, "opening", "closing")
-        .agg(figures.quantile(0.5, "lower"), rows=pl.len(), revenue=spend)
+        .agg(figures.quantile(0.5, "lower"), rows=pl.len())
         .with_columns(pl.when(far_apart).then(figures.round()).otherwise(figures))
         .with_columns(reason=pl.when(pl.col("rows") >= FEWEST_MEMBERS).then(reason()))
         .sort("rows", "opening", descending=True)
     )
-    revenue = pl.when(pl.col("revenue").count() > 0).then(pl.sum("revenue").round(2))
-    moves = causes.group_by(path).agg(pl.sum("rows"), revenue, pl.first("reason"))
-    return largest_first([Move(*row) for row in moves.rows()])
+    moves = causes.group_by(path).agg(pl.sum("rows"), pl.first("reason"))
+    return [Move(**move, revenue=None) for move in moves.to_dicts()]
 
 
 def _describe_matching(pairs: pl.DataFrame, rows: int) -> list[Decision]:
@@ -201,6 +232,6 @@ def _describe_matching(pairs: pl.DataFrame, rows: int) -> list[Decision]:
         choice = f"Left {counted(left_out, 'row')} out of the movers"
         decisions.append(Decision(choice, "their ids are missing or repeat", mention("id")))
     if pairs.drop_nulls(["old", "new"]).is_empty():
-        why = "no id is in both runs; if some should be, look for lost zeros or another column"
+        why = "no id is in both runs; if some should be, look for them in another column"
         decisions.append(Decision("Counted everyone as new", why))
     return decisions

@@ -54,7 +54,7 @@ class Phrases:
         """The same for a name: plain words, without units, abbreviations or shouting."""
         text = re.sub(r"\s*\([^(]*\)$", "", column)
         text = re.sub(r"^.*\[(.+)\]$", r"\1", text)  # A grid's question, then its item
-        spelled = re.sub(expanded(section("table")["unit"]), "", self._spelled(column, text))
+        spelled = _without("table.unit", self._spelled(column, text))
         return _cut(spelled or column, _LONGEST_LABEL)
 
     def _spelled(self, column: str, text: str) -> str:
@@ -64,7 +64,7 @@ class Phrases:
         spelled = " ".join(section("abbreviations").get(word, word) for word in words) or column
         if self.label(column) == column:
             return re.sub(r"^number (?!of )", "number of ", spelled)
-        return "days since " + re.sub(r"^date (of )?| (date|at|on)$", "", spelled)
+        return "days since " + _without("labels.date", spelled)
 
     def is_scale(self, column: str) -> bool:
         return bool(self._answers(column))
@@ -121,12 +121,12 @@ class Phrases:
         """Return "married", "no loan", "two year contract" or "region 3"."""
         label, text = self.short_label(column), short(_uncapitalised(level))
         senses = {each: ANSWERS.get(each.lower(), each) for each in self.levels(column) or "01"}
-        if set(senses.values()) <= {"0", "1"} or text in ("yes", "no", "none"):
+        if set(senses.values()) <= {"0", "1"} or says(text, "labels.bare_answer"):
             return _yes_or_no(label, senses[level] == "1")
         if len(level) <= 2 or not re.search(r"[^\W\d]{2}", level):
-            return f"{label.removesuffix(' code')} {short(level)}"
-        subject = re.sub(r" (type|category|status|method|level|name|group)$", "", label)
-        plain = says(column, "table.plain_levels") or text.startswith(("no ", "not "))
+            return f"{_without('labels.code', label)} {short(level)}"
+        subject = _without("labels.kind", label)
+        plain = says(column, "table.plain_levels") or says(text, "labels.denial")
         if plain or set(name_words(subject)) & set(name_words(level)):
             return short(level) if says(column, "table.proper_levels") else text
         return f"{text} {subject}"
@@ -152,6 +152,12 @@ class Phrases:
         return f"“{short(answer)}”" if answer else _exact(number)
 
 
+def _without(entry: str, text: str) -> str:
+    """Return the text less what an entry of the vocabulary matches."""
+    name, key = entry.split(".")
+    return re.sub(expanded(section(name)[key]), "", text)
+
+
 def _cut(text: str, width: int) -> str:
     """Return printable text of at most `width` characters, cut between words where it can be."""
     text = " ".join(printable(text).split())
@@ -166,8 +172,8 @@ def _uncapitalised(text: str) -> str:
 
 
 def _yes_or_no(label: str, yes: bool) -> str:
-    bare = re.sub(r"^(is|has|have|with) | (flag|yn)$", "", label)
-    if label.startswith("is ") or says(bare, "table.adjective"):
+    bare = _without("labels.flag", label)
+    if says(label, "labels.state") or says(bare, "table.adjective"):
         return bare if yes else f"not {bare}"
     return f"with {bare}" if yes else f"no {bare}"
 

@@ -10,8 +10,8 @@ from covey.progress import announce
 from covey.segmentation.compatibility import inherited_options
 from covey.segmentation.earlier_run import EarlierRun
 from covey.segmentation.fitting.min_size import fit_large_enough
+from covey.segmentation.forecast import check_horizon
 from covey.segmentation.loading import load, load_for_model
-from covey.segmentation.model import load_model
 from covey.segmentation.numbering import number_and_name
 from covey.segmentation.profiles import Members
 from covey.segmentation.result import Request, Segmentation
@@ -20,10 +20,11 @@ from covey.tables import Source
 
 def segment(source: Source, asked: Options) -> Segmentation:
     """Return a `Segmentation` of the rows of a table, or of the customers of a log."""
-    earlier = EarlierRun(asked.like, load_model(asked.like)) if asked.like else None
+    earlier = EarlierRun.open(asked.like) if asked.like else None
     previous = earlier.model if earlier else None
     options = inherited_options(previous, asked) if previous else asked
     data = load(source, options, earlier, asked)  # Decides between log and table
+    check_horizon(data, asked.horizon)
     preparation, far = fit_preparation(data.frame, data.features, scale=options.scale is not False)
     values = feature_values(data.frame, preparation)
     fit_with = partial(data.policy.fit, values, preparation, far, data.policy)
@@ -37,9 +38,10 @@ def segment(source: Source, asked: Options) -> Segmentation:
 def assign(run: Path | Segmentation, source: Source, asked: Options) -> Segmentation:
     """Return a `Segmentation` of new rows, in the segments of an earlier run."""
     folder = run if isinstance(run, Path) else None
-    model = load_model(run) if isinstance(run, Path) else run.model
-    earlier = EarlierRun(run, model)
+    earlier = EarlierRun.open(run)
+    model = earlier.model
     data = load_for_model(source, earlier, asked)
+    check_horizon(data, asked.horizon)
     announce("Assigning the rows")
     values = feature_values(data.frame, model.preparation)
     positions = model.positions(values, data.mix)

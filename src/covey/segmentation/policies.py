@@ -67,7 +67,9 @@ def _chosen_captions(members: Members, data: Dataset) -> Captions:
 
 
 def _tier_captions(members: Members, data: Dataset) -> Captions:
-    return replace(_customer_captions(members, data), stages=main_stages(members))
+    currency = data.log.currency if data.log else None
+    captions = name_customer_segments(members, data.frame, currency, are_tiers=True)
+    return replace(captions, stages=main_stages(members))
 
 
 TABLE = Policy(

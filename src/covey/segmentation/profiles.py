@@ -11,7 +11,7 @@ import polars as pl
 from covey.arrays import Floats, Ints, draw_at_most
 from covey.features.matrix import ArrayArithmetic, floats, level_positions, prepare
 from covey.features.preparation import CategoryFeature, Feature, NumberFeature, Preparation
-from covey.features.privacy import FEWEST_MEMBERS
+from covey.features.privacy import FEWEST_MEMBERS, shareable_total
 from covey.kernels.centres import add_by_label
 from covey.kernels.pool import for_each, for_ranges
 
@@ -56,16 +56,17 @@ class Profile:
     share: float  # Of all rows, noise included
     numbers: tuple[NumberProfile, ...]
     categories: tuple[CategoryProfile, ...]
-    revenue: float | None = None  # Only for a log with amounts
+    revenue: float | None = None  # Only where the rows have a spend, and are not too few
     revenue_share: float | None = None
 
-    def with_revenue(self, spend: pl.Series | None, rows: Ints | slice) -> Self:
-        """Return the profile with the revenue of these rows, where the rows have a spend."""
+    def with_revenue(self, spend: pl.Series | None, rows: Ints | None = None) -> Self:
+        """Return the profile with the revenue of these rows, or of all, where they have a spend."""
         if spend is None:
             return self
-        amounts = floats(spend)
-        own, total = round(float(amounts[rows].sum()), 4), round(float(amounts.sum()), 4)
-        return replace(self, revenue=own, revenue_share=own / total if total > 0 else None)
+        total = round(float(floats(spend).sum()), 4)
+        own = total if rows is None else shareable_total(floats(spend)[rows], 4)
+        share = own / total if own is not None and total > 0 else None
+        return replace(self, revenue=own, revenue_share=share)
 
     def shareable(self) -> Self:
         """Return the profile without the figures that stand for only a few rows."""

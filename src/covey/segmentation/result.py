@@ -16,7 +16,7 @@ from covey.decisions import Decision
 from covey.features.breakdowns import Breakdown
 from covey.features.matrix import floats
 from covey.features.notes import gap_notes
-from covey.features.privacy import FEWEST_MEMBERS
+from covey.features.privacy import FEWEST_MEMBERS, shareable_total
 from covey.progress import announce
 from covey.segmentation.assignments import assignment_table
 from covey.segmentation.backtest import Backtest, run_backtest
@@ -34,7 +34,8 @@ from covey.segmentation.earlier_run import EarlierRun
 from covey.segmentation.findings import list_findings, trust_sentence
 from covey.segmentation.fitting.fit import Diagnostics
 from covey.segmentation.fitting.segments import row_silhouettes
-from covey.segmentation.forecast import Forecast, default_horizon, describe_forecast, make_forecast
+from covey.segmentation.fitting.tiers import tier_silhouettes
+from covey.segmentation.forecast import Forecast, choose_horizon, describe_forecast, make_forecast
 from covey.segmentation.model import Model
 from covey.segmentation.movers import Movers, find_movers
 from covey.segmentation.naming.tastes import favourites
@@ -174,7 +175,7 @@ class Segmentation:
     @cached_property
     def overall(self) -> Profile:
         """The profile of all rows together."""
-        return self.members.overall.shareable().with_revenue(self.data.spend, slice(None))
+        return self.members.overall.shareable().with_revenue(self.data.spend)
 
     @cached_property
     def segments(self) -> tuple[Segment, ...]:
@@ -217,6 +218,17 @@ class Segmentation:
         )
 
     @cached_property
+    def best_segment(self) -> Segment | None:
+        """The segment with the most revenue, or else orders, for each member. Only of a log."""
+        rows = self.members.rows
+        sizeable = [i for i in range(self.members.k) if len(rows[i]) >= FEWEST_MEMBERS]
+        if self.period is None or len(sizeable) < 2:
+            return None
+        has_revenue = self.overall.revenue_share is not None
+        worth = floats(self.data.frame["monetary" if has_revenue else "frequency"])
+        return self.segments[max(sizeable, key=lambda i: worth[rows[i]].mean())]
+
+    @cached_property
     def breakdowns(self) -> list[Breakdown]:
         """The columns in which traits are sought."""
         return self.data.breakdowns(self.model.preparation.columns)
@@ -256,6 +268,13 @@ class Segmentation:
         return row_silhouettes(self.members.prepared, self.members.positions, seed=0)
 
     @cached_property
+    def fits(self) -> Floats:
+        """The column `fit`: each row's silhouette, which for tiers is of its value alone."""
+        if isinstance(self.model.assigner, TierAssigner):
+            return tier_silhouettes(self.model.assigner, self.members.values, seed=0)
+        return self.silhouettes
+
+    @cached_property
     def mean_silhouettes(self) -> list[float | None]:
         """Each segment's mean silhouette, by position; None where it is empty."""
         of_segments = (present(self.silhouettes[rows]) for rows in self.members.rows)
@@ -263,7 +282,9 @@ class Segmentation:
 
     @cached_property
     def outliers(self) -> Flags:
-        """For each row, whether it lies far from the rest."""
+        """For each row, whether it lies far from the rest. A top tier is meant to."""
+        if self.is_tiered:
+            return np.zeros(len(self.labels), dtype=bool)
         if self.diagnostics and self.diagnostics.outliers is not None:
             return self.diagnostics.outliers
         return beyond_fences(self.model, self.members.values)
@@ -289,7 +310,7 @@ class Segmentation:
         if not history:
             return None
         asked = self.request.options.get("horizon") or self.model.options.horizon
-        return asked or default_horizon(history)
+        return choose_horizon(history, asked)
 
     @cached_property
     def forecast(self) -> Forecast | None:
@@ -356,6 +377,7 @@ class Segmentation:
         forecast = describe_forecast(self.forecast) if self.horizon else []
         later = [*forecast, *self._backtest_and_decisions[1], *self._movers_and_decisions[1]]
         later += self._campaign_and_decisions[1]
+        later += self.earlier.decisions if self.earlier else []
         return (*self.data.decisions, *fitting, *later)
 
     @cached_property
@@ -374,4 +396,4 @@ class Segmentation:
 
 
 def _total(amounts: Floats | None, rows: Ints) -> float | None:
-    return None if amounts is None else round(float(amounts[rows].sum()), 2)
+    return None if amounts is None else shareable_total(amounts[rows])

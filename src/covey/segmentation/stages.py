@@ -208,6 +208,12 @@ class TierAssigner(Struct, frozen=True, tag="tiers"):
             positions[inside if tier.least is None else inside & (value >= tier.least)] = position
         return positions
 
+    def stage_groups(self, values: pl.DataFrame) -> Ints:
+        """Return a number for each customer's stage, the same for stages that share their tiers."""
+        first = {stage: tier.stages[0] for tier in self.tiers for stage in tier.stages}
+        groups = np.array([STAGES.index(first[stage]) for stage in STAGES])
+        return groups[stage_codes(values["stage"])]
+
     def renumbered(self, order: Ints) -> Self:
         return replace(self, tiers=tuple(self.tiers[position] for position in order))
 

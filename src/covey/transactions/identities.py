@@ -169,3 +169,17 @@ def spellings(entries: pl.DataFrame, match_ids: str | None) -> pl.DataFrame:
     return days.with_columns(
         usual=usual.over(key), sure=personal | typed, joined=personal | joined
     ).sort("customer")
+
+
+def as_spelled_in(ids: pl.Series, later: pl.Series, match_ids: str | None) -> pl.Series:
+    """Return an earlier export's ids, respelled where a later one has the same customer."""
+    lost, found = (
+        own.filter(~own.is_in(other.implode())).unique().to_frame("id")
+        for own, other in ((ids, later), (later, ids))
+    )
+    sides = [side.with_columns(customer=_single_spaced(side["id"])) for side in (lost, found)]
+    alike = spellings(pl.concat(sides).with_columns(day=None), match_ids).filter("joined")
+    usual = pl.col("customer").replace(alike["customer"], alike["usual"])
+    old, new = (side.with_columns(usual).unique("customer", keep="none") for side in sides)
+    pairs = old.join(new, on="customer")
+    return ids.replace(pairs["id"], pairs["id_right"])

@@ -273,10 +273,19 @@ def fit_tiers(
         cost=_cost(chosen, preferred) if chosen.k != preferred.k else None,
         verdict=verdict,
         evidence=evidence,
-        outliers=far,
         silhouettes=row_silhouettes(X, chosen.labels, seed),
     )
     return Fit("kmeans", chosen.assigner, chosen.labels, lambda: chosen.stability, diagnostics)
+
+
+def tier_silhouettes(assigner: TierAssigner, values: pl.DataFrame, seed: int) -> Floats:
+    """Return each customer's silhouette in what drew the tiers: their value, within their stage.
+
+    On orders and spend, a tier's best customers would seem to belong to another.
+    """
+    value = _Binned.of(values, len(assigner.tiers)).scaled
+    apart = assigner.stage_groups(values) * 2 * (np.ptp(value) or 1)  # No other stage is nearer.
+    return row_silhouettes((value + apart)[:, None], assigner.assign(values), seed)
 
 
 def _choose(tried: dict[int, _Tiering], most: int) -> tuple[_Tiering, str]:

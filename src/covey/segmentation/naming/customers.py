@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from covey.arrays import Flags, Ints, count_pairs
+from covey.arrays import Flags, Floats, Ints, count_pairs
 from covey.features.matrix import floats
-from covey.segmentation.naming.distinct import Captions, told_apart
+from covey.segmentation.naming.distinct import Captions, namesakes, told_apart
 from covey.segmentation.phrases import about, duration
 from covey.segmentation.profiles import Members, Profile
 from covey.segmentation.stages import STAGES, Stage, stage_codes
@@ -23,6 +23,11 @@ MIXED = "Mixed customers"  # The name that claims nothing
 _TRUE_OF = 0.9
 _TOP = 0.9  # A top customer's spend is above this quantile.
 _LOYAL_DAYS = 3  # With an order
+_RANKS = {
+    2: ("higher", "lower"),
+    3: ("higher", "mid", "lower"),
+    4: ("highest", "higher", "lower", "lowest"),
+}
 
 # Each name, the facts that it claims, and its action. A segment takes the first name that is true
 # of it and that no better segment has taken.
@@ -71,8 +76,7 @@ def by_falling_spend(members: Members, order: Ints, measures: pl.DataFrame | Non
 
 def by_stage_and_value(members: Members, order: Ints) -> Ints:
     """Return `order` sorted by stage (active, new, slipping, lapsed), then by falling value."""
-    column = "recent_spend" if "recent_spend" in members.values else "recent_orders"
-    value = members.medians(floats(members.values[column]))
+    value = _tier_values(members)
     stages = np.array([STAGES.index(stage) for stage in main_stages(members)])
     return order[np.lexsort([-value[order], stages[order]])]
 
@@ -85,7 +89,11 @@ def main_stages(members: Members) -> list[Stage]:
 
 
 def name_customer_segments(
-    members: Members, measures: pl.DataFrame, currency: str | None = None
+    members: Members,
+    measures: pl.DataFrame,
+    currency: str | None = None,
+    *,
+    are_tiers: bool = False,
 ) -> Captions:
     """Return a name, a description and an action for each segment, which come best first.
 
@@ -93,6 +101,7 @@ def name_customer_segments(
     """
     names, actions = customer_titles(members, measures)
     descriptions = [_description(measures, rows, currency) for rows in members.rows]
+    names = _ranked_by_value(names, members) if are_tiers else names
     return Captions(told_apart(names, members.profiles, _remark), descriptions, actions)
 
 
@@ -143,10 +152,30 @@ def _holds(claims: Sequence[Flags | None], rows: Ints) -> bool:
 
 
 def _first_free(true: Sequence[tuple[str, str]], taken: Sequence[str]) -> tuple[str, str]:
-    """Return the first true caption whose name is free, without giving up what the stage says."""
-    claims = {name: words.partition(" ")[0] for name, words, _ in _CAPTIONS}
-    alike = [caption for caption in true if claims[caption[0]] == claims[true[0][0]]]
+    """Return the first true caption whose name is free, without giving up what the stage says.
+
+    Rather than the stage alone, a name is shared: a vaguer one would suggest that it is untrue.
+    """
+    claims = {name: words.split() for name, words, _ in _CAPTIONS}
+    alike = [caption for caption in true if claims[caption[0]][:1] == claims[true[0][0]][:1]]
+    alike = [caption for caption in alike if claims[caption[0]][1:]] or alike
     return next((caption for caption in alike if caption[0] not in taken), alike[-1])
+
+
+def _ranked_by_value(names: Sequence[str], members: Members) -> list[str]:
+    """Return the names, with those that tiers share told apart by their rank."""
+    ranked = list(names)
+    value = _tier_values(members)
+    for positions in namesakes(names):
+        best_first = sorted(positions, key=lambda position: -value[position])
+        for position, rank in zip(best_first, _RANKS.get(len(positions), ()), strict=False):
+            ranked[position] += f" ({rank} value)"
+    return ranked
+
+
+def _tier_values(members: Members) -> Floats:
+    column = "recent_spend" if "recent_spend" in members.values else "recent_orders"
+    return members.medians(floats(members.values[column]))
 
 
 def _remark(profile: Profile, j: int) -> str:

@@ -214,7 +214,7 @@ def _marks(profile: Profile, overall: Profile, phrases: Phrases) -> Iterator[_Ma
                 column,
                 (level.share - level.overall) / others / spread,
                 phrases.level(column, level.level),
-                f"{shares} have {phrases.plain_label(column)} “{answer}”",
+                f"{shares} have “{answer}” under {phrases.plain_label(column)}",
             )
 
 
