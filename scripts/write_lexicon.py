@@ -23,7 +23,7 @@ from mimesis import datasets
 from covey.features.lexicon import LEXICON_FILE, folded_words
 
 CENSUS_SURNAMES = 25_000  # Those of four in five Americans
-USUAL_NAMES = 150  # The top of each census list: `Smith` is seldom meant as a trade or a town.
+USUAL_NAMES = 300  # The top of each census list: `Smith` is seldom meant as a trade or a town.
 LARGE_CITY = 250_000
 SELDOM_MEANT_AS_NAMES = """
 january february march april may june july august september october november december januar mai

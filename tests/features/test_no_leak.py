@@ -41,6 +41,7 @@ def column(values, header="field"):
         "Priya|Ahmed|Giulia|Stephen",
         "Smith|Brown|Baker|Miller|Jones",
         "Jackson|Wilson|Taylor|Anderson",
+        "J. Smith|M. Brown|K. White",
         "Tom|Bill|Sue|Mark",
         "Nguyễn|Trần|Lê|Phạm",
         "欧阳娜娜|司马光|诸葛亮",

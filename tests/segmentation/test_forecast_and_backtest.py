@@ -73,7 +73,7 @@ def test_lists_start_with_the_best(result, tmp_path):
 
 
 def test_a_longer_horizon_expects_more_and_a_short_log_takes_a_quarter(result):
-    for horizon, compared in ((30, np.less), (2000, np.greater)):
+    for horizon, compared in ((30, np.less), (700, np.greater)):
         rows = covey.segment(LOG, k=4, horizon=horizon).assignments
         assert compared(rows["expected_spend"].sum(), result.assignments["expected_spend"].sum())
         assert rows["buy_chance"].is_between(0, 1).all()

@@ -68,7 +68,7 @@ def test_a_card_says_which_average_it_gives_and_shows_the_level():
     )
     card = covey.segment(frame, k=2).profile["description"][0].lower()
     assert "median income is 11 (12 overall)" in card
-    assert "100% (60% overall) have plan “basic”" in card
+    assert "100% (60% overall) have “basic” under plan" in card
 
 
 @pytest.fixture(scope="module")

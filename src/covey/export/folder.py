@@ -16,8 +16,6 @@ from covey.segmentation.result import Segmentation
 from covey.segmentation.stages import TierAssigner
 from covey.tables import files_among
 
-_ROUNDED = ("average_order", "recent_spend", "recent_orders", "buy_chance")
-
 
 def save_run(
     run: Segmentation,
@@ -60,7 +58,7 @@ def _write_text(path: Path, text: str) -> None:
 def _write_lists(run: Segmentation, folder: Path) -> None:
     """Write a list for each segment, and for each stage that shares one, the best rows first."""
     order = run.mailing_order
-    rows = run.assignments[order[~run.held_out[order]]].lazy().with_columns(_rounded(run))
+    rows = run.assignments[order[~run.held_out[order]]].lazy()
     if "segment_name" not in run.assignments.columns:
         # A mailing tool would take a column called `name` for the person's, and greet them by it.
         rows = rows.rename({"name": "segment_name"})
@@ -73,16 +71,6 @@ def _write_lists(run: Segmentation, folder: Path) -> None:
         announce(f"Writing list {place} of {len(lists)}")
         (folder / name).parent.mkdir(exist_ok=True)
         write_csv(rows.filter(members), folder / f"{name}.csv")
-
-
-def _rounded(run: Segmentation) -> list[pl.Expr]:
-    """Return a log's averages and estimates to two decimals, or two digits where that is more."""
-    schema = run.assignments.schema if run.data.stages else {}
-    columns = (pl.col(name) for name in _ROUNDED if schema.get(name) == pl.Float64)
-    return [
-        pl.when(column.abs() < 0.1).then(column.round_sig_figs(2)).otherwise(column.round(2))
-        for column in columns
-    ]
 
 
 def _stages_that_share(run: Segmentation) -> list[str]:

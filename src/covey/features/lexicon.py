@@ -14,6 +14,7 @@ LEXICON_FILE = Path(__file__).with_name("lexicon.txt")
 
 _LONGEST_NAME = 6  # Words
 _SHORTEST_STEM = 4  # Letters of the name in a login. Shorter ones turn up in any word.
+_INITIAL = re.compile(r"\b[A-Z]\.")
 _UNSPACED = re.compile("[一-鿿々ぁ-ヿ가-힣]{2,8}")  # Chinese, Japanese and Korean
 
 
@@ -28,7 +29,7 @@ def meanings(text: str) -> set[Meaning]:
     whole = "".join(words)
     found: dict[Meaning, bool] = {
         "name": is_shaped_like_a_name(text) and (_is_name(words) or _is_login(text, whole)),
-        "word": all(word in _entries("word") for word in words),
+        "word": all(word in _entries("word") for word in words) and not _INITIAL.search(text),
         "place": whole in _entries("place") or says(text, "personal_values.region"),
         "brand": whole in _entries("brand"),
     }

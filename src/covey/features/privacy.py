@@ -64,7 +64,7 @@ def digest(id_: str) -> str:
 
 def are_digests(levels: Sequence[object]) -> bool:
     """Return whether a model has digests in place of these levels."""
-    return all(str(level).startswith(DIGEST) for level in levels)
+    return len(levels) > 0 and all(str(level).startswith(DIGEST) for level in levels)
 
 
 def shareable_total(amounts: Floats, decimals: int = 2) -> float | None:

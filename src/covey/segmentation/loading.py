@@ -198,6 +198,7 @@ def _customers(
     staged = not (options.columns or options.mix) and options.method in ("auto", "kmeans")
     if model:
         staged = isinstance(model.assigner, TierAssigner)
+    frame = _in_cents(frame, exact=() if staged else chosen)
     features = () if model else log_features(frame, chosen, staged)
     used = chosen if model else [role.column for role in features]
     shown = dict.fromkeys([*_SHOWN, *(name for name in used if name in MEASURES)])
@@ -222,6 +223,17 @@ def _customers(
         mix=mix,
         log=_reading(table, customers, roles, stages),
     )
+
+
+def _in_cents(frame: pl.DataFrame, exact: Sequence[str]) -> pl.DataFrame:
+    """Return the frame with its derived sums to two decimals, unless all of them are small."""
+    rounded = {
+        "average_order": pl.col("average_order").round(2),
+        # Rounded up, it could pass the border of a tier, which SQL tests on all its digits.
+        "recent_spend": ((pl.col("recent_spend") * 100).round(6).floor() / 100).round(2),
+    }
+    names = (name for name in rounded if name in frame and name not in exact)
+    return frame.with_columns(rounded[name] for name in names if (frame[name] >= 100).any())
 
 
 def _stage_rule(customers: Customers, model: Model | None) -> StageRule | None:

@@ -48,6 +48,7 @@ from covey.segmentation.traits import Trait, find_traits
 from covey.transactions import Reconciliation
 
 _LONGEST_FILE_NAME = 48
+_BEYOND_TOP_TIER = 10  # Times its median. A long tail is usual there, and no fault in the data.
 
 _TOO_FEW = (
     f"Under {FEWEST_MEMBERS} members, so its figures are left out: they would give them away."
@@ -282,9 +283,10 @@ class Segmentation:
 
     @cached_property
     def outliers(self) -> Flags:
-        """For each row, whether it lies far from the rest. A top tier is meant to."""
-        if self.is_tiered:
-            return np.zeros(len(self.labels), dtype=bool)
+        """For each row, whether it lies far from the rest or, among tiers, from the top one."""
+        if isinstance(self.model.assigner, TierAssigner):
+            value = floats(self.members.values[self.model.assigner.column])
+            return value > _BEYOND_TOP_TIER * np.nanmax(self.members.medians(value))
         if self.diagnostics and self.diagnostics.outliers is not None:
             return self.diagnostics.outliers
         return beyond_fences(self.model, self.members.values)
