@@ -1,4 +1,7 @@
-"""RFM from orders joined to their lines, and from a database, beside the same in pandas."""
+"""RFM from orders joined to their lines, and from a database, beside the same in pandas.
+
+Both sides read every column. pandas is told the roles and the key, and checks nothing.
+"""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -17,19 +20,23 @@ from benchmarks.harness import Row, in_turns
 from covey.transactions.synthetic import synthetic_log
 from tests.databases import postgres_server, to_duckdb, to_postgres, to_sqlite
 
-CUSTOMERS = 180_000  # About a million orders
+LARGE, SMALL = 360_000, 4_000  # Customers, who place about five orders each
 QUERY = "SELECT * FROM orders"
 
 
 def rows() -> Iterator[Row]:
-    log = synthetic_log(CUSTOMERS).filter(pl.col("amount") > 0).drop_nulls("customer_id")
-    orders = log.unique("order_id", maintain_order=True)
-    with TemporaryDirectory() as scratch:
-        yield from _joins(orders, Path(scratch))
-        yield from _databases(orders, Path(scratch))
+    for customers in (LARGE, SMALL):
+        log = synthetic_log(customers).filter(pl.col("amount") > 0).drop_nulls("customer_id")
+        orders = log.unique("order_id", maintain_order=True)
+        with TemporaryDirectory() as scratch:
+            yield _join(orders[: orders.height // 2], Path(scratch))
+            yield _sqlite(orders, Path(scratch))
+            if customers == LARGE:
+                yield _duckdb(orders, Path(scratch))
+                yield from _postgres(orders)
 
 
-def _joins(orders: pl.DataFrame, folder: Path) -> Iterator[Row]:
+def _join(orders: pl.DataFrame, folder: Path) -> Row:
     rng = np.random.default_rng(0)
     ids = np.repeat(orders["order_id"], rng.integers(1, 6, orders.height))
     lines = pl.DataFrame({"order_id": ids}).with_columns(
@@ -46,7 +53,7 @@ def _joins(orders: pl.DataFrame, folder: Path) -> Iterator[Row]:
         return both.assign(amount=both["quantity"] * both["unit_price"])
 
     work = f"RFM of {orders.height:,} orders joined to {lines.height:,} lines, from CSV"
-    yield _compare(
+    return _compare(
         work,
         lambda: covey.rfm(folder / "orders.csv", join=folder / "lines.csv"),
         "pandas merge, PyArrow's reader",
@@ -54,29 +61,45 @@ def _joins(orders: pl.DataFrame, folder: Path) -> Iterator[Row]:
     )
 
 
-def _databases(orders: pl.DataFrame, folder: Path) -> Iterator[Row]:
-    work = f"RFM of {orders.height:,} orders in"
-    lite, duck = to_sqlite(folder / "a", orders=orders), to_duckdb(folder / "b", orders=orders)
+def _sqlite(orders: pl.DataFrame, folder: Path) -> Row:
+    path = to_sqlite(folder / "shop.sqlite", orders=orders)
 
-    def from_sqlite() -> pd.DataFrame:
-        with closing(sqlite3.connect(lite)) as connection:
+    def read() -> pd.DataFrame:
+        with closing(sqlite3.connect(path)) as connection:
             return pd.read_sql(QUERY, connection)
 
-    def from_duckdb() -> pd.DataFrame:
-        with duckdb.connect(duck, read_only=True) as connection:
+    return _compare(_work(orders, "SQLite"), lambda: covey.rfm(path), "pandas read_sql", read)
+
+
+def _duckdb(orders: pl.DataFrame, folder: Path) -> Row:
+    path = to_duckdb(folder / "shop.duckdb", orders=orders)
+
+    def read() -> pd.DataFrame:
+        with duckdb.connect(path, read_only=True) as connection:
             return connection.sql(QUERY).df()
 
-    yield _compare(f"{work} SQLite", lambda: covey.rfm(lite), "pandas read_sql", from_sqlite)
-    yield _compare(f"{work} DuckDB", lambda: covey.rfm(duck), "DuckDB to pandas", from_duckdb)
+    return _compare(_work(orders, "DuckDB"), lambda: covey.rfm(path), "DuckDB to pandas", read)
+
+
+def _postgres(orders: pl.DataFrame) -> Iterator[Row]:
+    """Yield a row for pandas' usual driver, and one for its fastest."""
     with postgres_server() as url:
         to_postgres(url, orders=orders)
 
-        def from_postgres() -> pd.DataFrame:
+        def usual() -> pd.DataFrame:
+            return pd.read_sql(QUERY, url.replace("://", "+psycopg2://"))
+
+        def fastest() -> pd.DataFrame:
             with adbc.connect(url) as connection:
                 return pd.read_sql(QUERY, connection)
 
-        peer = "pandas read_sql, ADBC"
-        yield _compare(f"{work} PostgreSQL", lambda: covey.rfm(url), peer, from_postgres)
+        for driver, read in (("SQLAlchemy", usual), ("ADBC", fastest)):
+            peer = f"pandas read_sql, {driver}"
+            yield _compare(_work(orders, "PostgreSQL"), lambda: covey.rfm(url), peer, read)
+
+
+def _work(orders: pl.DataFrame, database: str) -> str:
+    return f"RFM of a table of {orders.height:,} orders in {database}"
 
 
 def _compare(
@@ -84,7 +107,9 @@ def _compare(
 ) -> Row:
     own, theirs = in_turns(ours, lambda: _rfm(read()), repeats=2)
     same = np.allclose(own.result.sort("customer").drop("customer"), theirs.result)
-    return Row(work, own.seconds, peer, theirs.seconds, 2, "the same" if same else "DIFFERENT")
+    return Row(
+        work, own.seconds, peer, theirs.seconds, 2, "the same table" if same else "DIFFERENT"
+    )
 
 
 def _rfm(rows: pd.DataFrame) -> pd.DataFrame:

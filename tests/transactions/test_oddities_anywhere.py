@@ -133,7 +133,6 @@ def outcome(rows, path):
 @pytest.mark.parametrize("name", ODDITIES)
 def test_an_oddity_at_any_position(tmp_path, monkeypatch, name, seed):
     monkeypatch.setattr(parts, "_SAMPLE_BYTES", 1_500)
-    monkeypatch.setattr(scan, "_FIRST_BYTES", 1_500)
     monkeypatch.setattr(scan.ThreadExecutor, "block_bytes", 6_000)
     rng, (oddity, cause) = random.Random(f"{name} {seed}"), ODDITIES[name]
     rows, start = clean_log(rng), rng.randrange(ROWS - 60)

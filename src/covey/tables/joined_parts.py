@@ -102,7 +102,7 @@ class Matched:
         found = {name: cells[header].alias(name) for name, header in own.items()}
         if any(len(column) != len(self.positions) for column in found.values()):
             raise FileError("A file changed while it was being joined. Run the command again.")
-        at = pl.Series(self.positions).set(pl.Series(self.positions < 0), None)
+        at = pl.Series(self.positions).cast(pl.UInt32, strict=False)  # Null where it is -1
         found |= {name: lookup.rows[name].gather(at) for name in columns if name not in own}
         for name in lookup.decimals.keys() & found.keys():
             found[name] = self._share_of(found[name], lookup.decimals[name])

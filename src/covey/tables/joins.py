@@ -169,7 +169,7 @@ class Plan:
 
     @cached_property
     def rows(self) -> pl.DataFrame:
-        return self._without_copies(self.one.table.written())
+        return self._without_copies(self.one.table.written()).rechunk()  # For quick gathers
 
     @cached_property
     def index(self) -> KeyIndex:
@@ -192,7 +192,8 @@ class Plan:
         index, needs_values = self.index, bool(self.money.of_orders)
 
         def look_up(block: Block, own: list[str]) -> tuple[Matched, Ints | None]:
-            rows = block.read(list(dict.fromkeys([*self.many_key, *own])))
+            numbers = {name: pl.Float64 for name in own if name not in self.many_key}
+            rows = block.read([*self.many_key, *numbers], numbers)
             matched = Matched(block, index.find(rows.select(self.many_key)))
             return matched, line_values(rows, own) if needs_values else None
 

@@ -44,7 +44,6 @@ from covey.transactions.tally import Tally
 T = TypeVar("T")
 
 _MOST_SCANS = 6  # One rule can bring the need for another to light, but such chains are short
-_FIRST_BYTES = 500_000
 _PARTITIONS = 32
 _BUFFER_ENTRIES = 2_000_000  # Up to here, partitioning costs more than it saves.
 
@@ -212,7 +211,7 @@ def _measure(plan: ScanPlan, executor: Executor[T]) -> Attempt:
 def _first_rules(plan: ScanPlan) -> RowRules:
     """Return the rules that the first rows call for, so that most logs need only one scan."""
     rules = plan.roles.first_rules()
-    first = next(plan.blocks(_FIRST_BYTES, rules))
+    first = next(plan.blocks(BLOCK_BYTES, rules))._replace(block=plan.table.parts[0].sample_block())
     if plan.table.is_small:
         return rules
     # Only what a later review works out afresh is taken, so the first rows decide nothing.
