@@ -364,8 +364,8 @@ class Options:
     discount_as: str | None = _option(
         "Logs",
         "KIND",
-        "What a discount is: share (0.1), percent (10) or sum.",
-        _one_of("share", "percent", "sum"),
+        "What a discount is: share (0.1), percent (10), sum, or unit (a sum off each item).",
+        _one_of("share", "percent", "sum", "unit"),
     )
     cents: bool | None = _option(
         "Logs", "", "Amounts are in the currency's smallest unit.", _yes_or_no

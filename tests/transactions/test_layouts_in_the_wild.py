@@ -29,6 +29,7 @@ def sales():
             "n": 1000 + at,
             "c": 100 + at % CUSTOMERS,
             "who": f"Buyer {'abcdef'[at % 6]}{'vwxyz'[at % 5]}",
+            "branch": "ABCDEFGHIJKL"[at % 12],
             "d": day,
             "dmy": f"{day:%d.%m.%Y}",
             "mdy": f"{day:%m/%d/%Y}",
@@ -199,7 +200,69 @@ UNASKED = {
         {mdy},Invoice,{n},{who},,{t},overdue
         {mdy},Sales Receipt,{n},{who},,{t},paid
         !{mdy},Payment,,{who},,-{t},closed
-        !{mdy},Estimate,9{n},{who},,{t},pending""",
+        !{mdy},Estimate,9{n},{who},,{t},pending
+        !{mdy},Credit,8{n},{who},,-{t},open""",
+    "PayPal's monthly statement": """
+        Date,Description,Currency,Gross,Fee,Net,Transaction ID,From Email Address,Name
+        {mdy},Express Checkout Payment,USD,{t},-2,{less},T{n},u{c}@example.com,{who}
+        !{mdy},PreApproved Payment Bill User Payment,USD,-9,0,-9,T9{n},u{c}@example.com,{who}
+        !{mdy},Reversal of General Account Hold,USD,7,0,7,T8{n},u{c}@example.com,{who}""",
+    "PayPal in French": """
+        Date;Nom;Type;État;Devise;Avant commission;De l'adresse email;À l'adresse email;Numéro de transaction;Numéro de client
+        {dmy};{who};Paiement d'abonnement;Terminé;EUR;{eu};u{c}@example.com;shop@example.com;T{n};
+        !{dmy};{who};Paiement;En attente;EUR;{eu};u{c}@example.com;shop@example.com;T8{n};
+        !{dmy};;Virement standard;Terminé;EUR;-50,00;shop@example.com;;T9{n};""",
+    "WooCommerce's total less its refund": """
+        Order Number,Order Status,Order Date,Email (Billing),Order Refund Amount,Order Total Amount (- Refund)
+        {n},Completed,{d},u{c}@example.com,3,{t}""",
+    "a total that is net of fees, beside a sparse address": """
+        Purchase ID,Purchase Email,Buyer Email,Purchase Date,Sale Price ($),Fees ($),Net Total ($)
+        G{n},u{c}@example.com,u{c}@example.com,{d},{t},2,{less}
+        G{n},u{c}@example.com,,{d},{t},2,{less}
+        G{n},u{c}@example.com,,{d},{t},2,{less}""",
+    "a total of goods before its discount, in Vietnamese": """
+        Mã hóa đơn,Thời gian,Khách hàng,Tổng tiền hàng,Giảm giá,Khách đã trả
+        HD{n},{d},{who},{more},3,{t}
+        HD{n},{d},{who},{t},0,{t}""",
+    "refunds among dashes that are formulas": """
+        Date of sale,Buyer,Total,Refunded to buyer amount
+        {d},u{c},{more},$3.00
+        {d},u{c},{t},="-"
+        {d},u{c},{t},="-"
+        """,
+    "Sage's types": """
+        Type,Account Reference,Nominal A/C Ref,Date,Reference,Net Amount
+        SI,A{c},4000,{d},{n},{more}
+        +SC,A{c},4000,{d},9{n},3
+        !SR,A{c},1200,{d},8{n},{t}""",
+    "tickets with a payer": """
+        Référence commande;Date de la commande;Statut de la commande;Email payeur;Tarif;Montant tarif
+        {n};{dmy};Validé;u{c}@example.com;Formule {q};{eu}""",
+    "a payment's state in Spanish": """
+        Número de orden;Email;Fecha;Estado del pago;Total
+        {n};u{c}@example.com;{dmy};Recibido;{eu}
+        !9{n};u{c}@example.com;{dmy};Pendiente;{eu}""",
+    "lines that wait to be sent": """
+        Order ID,Email,Financial Status,Created at,Total,Lineitem fulfillment status
+        {n},u{c}@example.com,PAID,{d},{t},fulfilled
+        {n},u{c}@example.com,PAID,{d},{t},pending""",
+    "a Dutch bank's receipts": """
+        Datum;Naam / Omschrijving;Rekening;Bedrag (EUR)
+        {dmy};{who};NL01BANK01;{eu}""",
+    "a refund's date beside its sum": """
+        order_id,customer_id,order_date,amount,refund_amount,refund_date
+        {n},{c},{d},{t},,
+        {n},{c},{d},{more},3,{d}""",
+    "a discount named as each item's": """
+        order_id,customer_id,order_date,quantity,unit_price,discount_per_unit
+        {n},{c},{d},{q},{double},{p}""",
+    "a discount that grows with the line": """
+        order_id,customer_id,order_date,quantity,unit_price,discount_amount
+        {n},{c},{d},{q},{double},{t}""",
+    "even codes under a meaningless name": """
+        order_id,customer_id,order_date,amount,code
+        {n},{c},{d},{t},EU
+        {n},{c},{d},{t},US""",
 }
 
 ASKED = {
@@ -245,6 +308,25 @@ ASKED = {
         {n},{c},{d},{t},Approved
         !9{n},{c},{d},{t},Declined
         !8{n},{c},{d},{t},Blocked""",
+    "a discount that follows the price of one item": """
+        order_id,customer_id,order_date,quantity,unit_price,discount_amount
+        {n},{c},{d},{q},{double},{p}""",
+    "kinds of document as numbers": """
+        Tipo Doc;Rut cliente;Folio;Fecha Docto;Monto total
+        33;76123{c}-7;{n};{dmy};{eu}
+        !61;76123{c}-7;9{n};{dmy};{eu}""",
+    "a cancellation of something else": """
+        order_id,customer_id,order_date,amount,Club
+        {n},{c},{d},{t},Active
+        {n},{c},{d},{t},Cancelled""",
+    "a rare code under a meaningless name": """
+        order_id,customer_id,order_date,amount,col5
+        {n},{c},{d},{t},SI
+        !9{n},{c},{d},{t},SC""",
+    "credit notes among many branches' numbers": """
+        invoice_no,customer_id,date,amount
+        {branch}-{n},{c},{d},{more}
+        +{branch}-CN-{n},{c},{d},3""",
 }
 
 

@@ -1,11 +1,13 @@
 """Roles are judged on the first rows, and must still be right for the whole log."""
 
+import polars as pl
 import pytest
 from log_data import HEADER, early, figures, overrides
 
 import covey
 from covey.errors import ColumnError
 from covey.mentions import mention
+from covey.tables import delimited, parts
 
 
 def late_lines(amounts):
@@ -68,3 +70,24 @@ def test_a_late_cancellation_in_an_oddly_named_column(tmp_path):
     lines = [HEADER + ",Whereabouts", *lines, "60000,A1,2024-01-03,99,Cancelled"]
     (tmp_path / "log.csv").write_text("\n".join(lines))
     assert covey.rfm(tmp_path / "log.csv")["monetary"].sum() == 600_000
+
+
+@pytest.mark.parametrize("place", [0, 0.37, 1])
+@pytest.mark.parametrize("block_bytes", [10_000, delimited.BLOCK_BYTES])
+def test_returns_under_an_odd_name_count_wherever_they_stand(save, monkeypatch, block_bytes, place):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(parts, "_SAMPLE_BYTES", 250_000)
+    rows = [f"{at},A{at % 50},2024-01-02,10,Normal" for at in range(40_000)]
+    at = int(place * len(rows))
+    rows[at:at] = [f"{50_000 + at},A1,2024-01-02,10,Returned" for at in range(250)]
+    assert figures(save(HEADER + ",Fate", *rows))["A1"] == (1_050, 8_000)
+
+
+def test_kept_and_returned_need_no_question(save):
+    rows = [*early("{order},C{customer},{day},10,Kept"), "900,C1,2024-11-01,99,Returned"]
+    assert covey.rfm(pl.read_csv(save(HEADER + ",Fate", *rows)))["monetary"].sum() == 3_000
+
+
+def test_a_credit_note_far_below_plain_numbers_is_asked_about(save):
+    with pytest.raises(ColumnError, match="the letters 'CN'"):
+        figures(save(HEADER, *early(), "CN-1,C1,2024-11-01,99"))

@@ -31,7 +31,7 @@ def answers(path):
     ("header", "usual", "odd"),
     [
         ("Attendance", "Attended", "Cancelled"),
-        ("Visit", "Seen", "Cancelled by client"),
+        ("Visit", "Completed", "Cancelled by client"),
         ("Verlauf", "Teilgenommen", "Erstattet"),
         ("environment", "production", "sandbox"),
         ("Mode", "live", "test"),

@@ -192,8 +192,10 @@ class OrdersQuery:
         sums, rules = {"paid": "gross"}, self.rules
         if discount := self._role("discount"):
             size = "COALESCE(ABS(discount), 0)"
+            money = f"{size} * SIGN(gross) * {literal(rules.units.get(discount, 1))}"
             taken = {
-                "sum": f"{size} * SIGN(gross) * {literal(rules.units.get(discount, 1))}",
+                "sum": money,
+                "unit": f"{money} * ABS(quantity)",
                 "percent": f"gross * {size} / 100",
                 "share": f"gross * {size}",
             }[rules.discount_as]

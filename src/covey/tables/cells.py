@@ -14,6 +14,7 @@ FORMULA_START = r"'*(?:\s*[=+\-@]|[\t\r])"
 _NOTHING = [
     *["", "-", "--", "–", "—", "?", ".", "n/a", "n.a.", "nan", "nat", "null", "(null)", "<na>"],
     *["\\n", "(blank)", "#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?"],
+    *['="-"', '=""'],
     *["#null!", "#spill!", "#calc!", "#field!", "#blocked!", "#connect!", "#busy!", "#unknown!"],
 ]
 # Missing among numbers, dates and ids. Among categories these can be real answers.

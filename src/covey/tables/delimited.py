@@ -17,6 +17,7 @@ from covey.decisions import Decision
 from covey.errors import FileError
 from covey.tables.cells import is_missing, is_value, says_total
 from covey.tables.files import MAX_CELL_BYTES, MAX_COLUMNS, MAX_LINE_BYTES, TextFile
+from covey.tables.grouped_reports import is_grouped, with_groups_filled
 from covey.tables.layout import MOST_TITLE_ROWS, Layout, TextRow, count_data_rows, find_layout
 from covey.tables.names import quoted
 from covey.tables.parts import BLOCK_BYTES, Block, Part, Types
@@ -34,6 +35,8 @@ from covey.wording import counted
 _HEAD_BYTES = 256_000
 _HEAD_ROWS = 300
 _FOOTER_LINES = 30
+# A stretch of one row in 200, wherever it stands, shows in so many evenly spaced runs of rows.
+_RUNS, _RUN_ROWS = 200, 40
 
 
 @dataclass(frozen=True)
@@ -225,6 +228,20 @@ class TextPart(Part):
             if (start := cut) >= end:
                 return
 
+    def spread(self, columns: Sequence[str]) -> pl.DataFrame:
+        body, length = self.body, self.body.end - self.body.start
+        if length <= BLOCK_BYTES:
+            return super().spread(columns)
+        size = _RUN_ROWS * length // max(self.estimated_rows, _RUNS * _RUN_ROWS)
+        lines = body.file.read(body.end - size, body.end).split(b"\n")[1:]
+        for start in range(body.start, body.end - size, length // _RUNS):
+            lines += body.file.read(start, start + size).split(b"\n")[1:-1]
+        cells = (_cells(line, body.separator) for line in lines)
+        rows = [row for row in cells if row and len(row) == body.layout.width]
+        where = dict(zip(self.columns, body.layout.positions, strict=True))
+        found = {name: [row[where[name]] or None for row in rows] for name in columns}
+        return pl.DataFrame(found, dict.fromkeys(columns, pl.String))
+
 
 def open_text(file: TextFile, scratch: Path, separator: str | None = None) -> Part:
     """Return the table in a text file. `scratch` is a free path, in case it must be rewritten."""
@@ -243,6 +260,12 @@ def open_text(file: TextFile, scratch: Path, separator: str | None = None) -> Pa
     layout = find_layout(rows)
     if separator == "," and _is_one_column(rows, layout):
         return open_text(file, scratch, ";")
+    if is_grouped(rows, layout):
+        filled = with_groups_filled(file, separator, rows, layout, scratch.with_suffix(".rows"))
+        part = open_text(filled, scratch, separator)
+        choice = f"Gave each row of {file.name} the heading above it"
+        decision = Decision(choice, "the report is in groups, whose totals are not data")
+        return replace(part, decisions=(decision, *part.decisions))
     if layout.width == 1 and has_table_further_down(head):
         raise FileError(
             f"{file.name} has more lines above its header than the limit of {MOST_TITLE_ROWS}. "

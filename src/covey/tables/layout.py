@@ -265,12 +265,18 @@ def _is_footer(row: TextRow, layout: Layout, after_gap: bool) -> bool:
     is_statistic = first.lower() in _STATISTICS and (after_gap or position in layout.valued)
     if says_total(first) or is_statistic:
         return all(_is_figure(cell) for _, cell in rest) and bool(layout.valued)
+    if after_gap and 4 * len(cells) <= layout.required and rest and _is_phrase(rest[-1][1]):
+        return True  # Such as '83' and 'record(s) downloaded'
     if is_value(first) or is_missing(first) or len(layout.names) == 1:
         return False
     if rest:
         return len(rest) == 1 and first.endswith(":")
     wordy = len(first.split()) > 2 and position not in layout.worded
     return after_gap or wordy or ":" in first or first[0] in "(*" or position in layout.valued
+
+
+def _is_phrase(cell: str) -> bool:
+    return " " in cell and not is_value(cell)
 
 
 def _is_figure(cell: str) -> bool:

@@ -51,7 +51,7 @@ _WRITTEN_WITH = {
     r"(?:\.[0-9]*)?$",
     ",": r"^(?:[0-9]*|[1-9][0-9]{0,2}(?:[.' ][0-9]{3})+)(?:,[0-9]+)?$",
 }
-_IN_DONG_OR_RUPIAH = "(?:vnd|idr|tien|dongia|doanhthu|harga)$"
+_IN_DONG_OR_RUPIAH = "(?:vnd|idr|tien|dongia|doanhthu)$|harga|pembayaran"
 _ROWS_TRIED = 2_000
 OTHER_MARK = {".": ",", ",": "."}
 

@@ -1,5 +1,6 @@
 """A table is made of parts, one for each file, and a part is read in blocks of bounded size."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -20,6 +21,7 @@ BLOCK_BYTES = 8_000_000
 ONE_BLOCK = 2**62  # A size that no file reaches
 _SAMPLE_BYTES = 1_000_000
 _MOST_THREADS = 8
+_SPREAD_BLOCKS = 8
 
 
 class Block(ABC):
@@ -101,6 +103,14 @@ class Part(ABC):
         yield self.sample[column]
         if not self.is_small:
             yield from (block.read([column])[column] for block in self.blocks())
+
+    def spread(self, columns: Sequence[str]) -> pl.DataFrame:
+        """Return these columns for rows from the whole length: all of them, up to a few blocks."""
+        if self.is_small:
+            return self.sample[list(columns)]
+        blocks = list(self.blocks(_SAMPLE_BYTES))
+        step = math.ceil(len(blocks) / _SPREAD_BLOCKS)
+        return pl.concat(block.read(columns) for block in blocks[::-step][::-1])
 
     def locate(self, column: str, value: str) -> str:
         for block in self.blocks():

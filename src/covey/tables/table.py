@@ -106,6 +106,14 @@ class Table:
         absent = [name for name in self.columns if name not in stacked.columns]
         return stacked.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
 
+    def spread(self, columns: list[str]) -> pl.DataFrame:
+        """Return these columns for rows from the whole length of every part, as written."""
+        frames = [self.sample[columns]]
+        for part in () if self.is_small else self.parts:
+            if own := [name for name in columns if name in part.columns]:
+                frames.append(part.spread(own))
+        return _stack(frames)
+
     @property
     def is_small(self) -> bool:
         """Whether the sample is the whole table."""

@@ -226,7 +226,7 @@ def _sampled_lines(rows: pl.DataFrame, frame: pl.DataFrame, roles: LogRoles) -> 
         return pl.lit(rough_numbers(frame[name]) if name else None, pl.Float64)
 
     def hashed(*names: str | None) -> pl.Expr:
-        columns = frame.select(filter(None, names)).cast(pl.String)
+        columns = frame.select(list(dict.fromkeys(filter(None, names)))).cast(pl.String)
         return pl.lit(columns.hash_rows() if columns.width else 0, pl.UInt64)
 
     told = [frame[name].is_not_null() for name in roles.watched]

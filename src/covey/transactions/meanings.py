@@ -1,12 +1,13 @@
 """Which columns say whether a row is a sale, and what each of their values means."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from covey.options import split_pairs
+from covey.tables import Table
 from covey.tables.cells import is_missing
 from covey.tables.vocabulary import called, expanded, section, spells
 from covey.transactions.log_roles import LogRoles, Status, is_named, named_as
@@ -22,7 +23,8 @@ STATUSES = {
     "cancelled": Status.CANCELLED,
 }
 _LONGEST_CODE = 3
-_MOST_SERIES = 8  # More kinds of letters in document numbers are places, or chance
+_ROWS_TRIED = 2_000
+_USUAL_CODE = 2 / 3  # Among codes for kinds of row, that of a plain sale has at least this share
 _COMMONEST = (
     *("paid", "complete", "completed", "shipped", "delivered", "fulfilled", "succeeded", "sale"),
     *("cancelled", "canceled", "void", "voided", "failed", "declined"),
@@ -65,10 +67,10 @@ def undated(stamp: str) -> str:
 
 def has_series(numbers: pl.Series) -> bool:
     """Return whether document numbers run in a few lettered series, such as INV-1 and CN-2."""
-    if numbers.dtype != pl.String:
-        return False
-    letters = numbers.str.extract(_series(r"\p{L}[\p{L} ]*")).drop_nulls()
-    return 0 < letters.n_unique() <= _MOST_SERIES
+    lettered = numbers.filter(numbers.str.contains(r"\p{L}"))
+    tried = lettered.gather_every(len(lettered) // _ROWS_TRIED + 1)
+    # More kinds of letters are places, or chance.
+    return 0 < tried.str.extract(_series(r"\p{L}[\p{L} ]*")).drop_nulls().n_unique() <= MOST_LEVELS
 
 
 def credit_series(numbers: pl.Series) -> pl.Series:
@@ -81,29 +83,32 @@ def credit_series(numbers: pl.Series) -> pl.Series:
 
 
 def _series(letters: str) -> str:
-    return rf"(?i)^\P{{L}}*({letters})[^\p{{L}}\d]*\d"
+    """Return a pattern for the letters before a number's digits, after those of any branch."""
+    return rf"(?i)^\P{{L}}*(?:\p{{L}}+[-/_.])?({letters})[^\p{{L}}\d]*\d"
 
 
-def may_be_status(sample: pl.DataFrame) -> Iterator[str]:
-    """Yield the columns to tally: those named as statuses, and those whose values may be."""
+def may_be_status(table: Table, columns: list[str]) -> list[str]:
+    """Return the columns to tally: those named as statuses, and those whose values may be."""
 
     def headers(*entries: str) -> set[str]:
-        return {name for entry in entries for name in named_as(sample.columns, entry)}
+        return {name for entry in entries for name in named_as(columns, entry)}
 
     barred = headers("not_status")
     if headers("says_if_paid"):
         barred |= headers("paid_stamp")
-    named = headers("status", "flag", "environment") | (headers("perhaps_status", "stamp") - barred)
-    for column in sample:
-        if column.name in named:
-            yield column.name
-        elif column.name not in barred and column.dtype in (pl.String, pl.Null):
-            values = column.head(2_000).drop_nulls().unique()
-            if len(values) > MOST_LEVELS:
-                continue
-            words = _by_rules(column.name, dict.fromkeys(values, Level(1, 1)), False, [])
-            if values.is_empty() or set(words.values()) - {"nothing", "unknown"}:
-                yield column.name
+    found = headers("status", "flag", "environment") | (headers("perhaps_status", "stamp") - barred)
+    first = table.sample.select(columns).drop(found | barred).head(_ROWS_TRIED)
+    texts = [column for column in first if column.dtype in (pl.String, pl.Null)]
+    few = [column.name for column in texts if column.drop_nulls().n_unique() <= MOST_LEVELS]
+    for column in table.spread(few) if few else ():
+        values = column.drop_nulls().unique().cast(pl.String)
+        if len(values) > MOST_LEVELS:
+            continue
+        words = _by_rules(column.name, dict.fromkeys(values, Level(1, 1)), False, [])
+        coded = is_named(column.name, "meaningless") and _are_codes(words)
+        if coded or values.is_empty() or set(words.values()) - {"nothing", "unknown"}:
+            found.add(column.name)
+    return [name for name in columns if name in found]
 
 
 def is_ledger(roles: LogRoles, columns: Mapping[str, Levels]) -> bool:
@@ -128,8 +133,12 @@ def read_levels(column: str, levels: Levels, roles: LogRoles, ledger: bool) -> d
     export = roles.export
     words = _by_rules(column, levels, ledger, export.statuses if export else [])
     given = _given(column, levels, roles.options.status_means)
-    if not (export or given or column in roles.status or _is_status(column, words, levels)):
+    is_told = bool(export) or column in roles.status
+    if not (is_told or given or _is_status(column, words, levels)):
         return {}
+    if not (is_told or _is_about_sales(column, words)):
+        unsure = {value: "unclear" for value in words if words[value] == "cancelled"}
+        given = unsure | given
     words |= given
     open_values = [value for value in words if words[value] not in STATUSES]
     sales = [value for value in words if words[value] in ("sale", "nothing")]
@@ -211,11 +220,26 @@ def _is_status(column: str, words: dict[str, str], levels: Levels) -> bool:
     against = [each for each in meanings if each not in ("sale", "nothing", "unknown")]
     known = len(meanings) - meanings.count("unknown")
     if is_named(column, "perhaps_status") or is_named(column, "environment"):
-        coded = all(len(value) <= _LONGEST_CODE and value.isupper() for value in words)
         of_sales = "sale" in meanings and 2 * known >= len(meanings)
-        return bool(against) or of_sales or (coded and is_named(column, "coded_status"))
+        return bool(against) or of_sales or (_are_codes(words) and is_named(column, "coded_status"))
+    if is_named(column, "meaningless") and _are_codes(words):
+        rows = [level.rows for level in levels.values()]
+        return max(rows) >= _USUAL_CODE * sum(rows)
     plain = any(spells(value, section("cells")["undone"]) for value in words)
     return bool(against) and len(levels) > 1 and (plain or 2 * known > len(meanings))
+
+
+def _is_about_sales(column: str, words: dict[str, str]) -> bool:
+    """Return whether what is cancelled in a column is the sale, and not a membership, say."""
+    entries = ("status", "perhaps_status", "flag", "stamp", "environment")
+    others = set(words.values()) - {"cancelled"}
+    if not others or others & {"sale", "refund", "refunded"}:
+        return True
+    return any(is_named(column, entry) for entry in entries)
+
+
+def _are_codes(values: Iterable[str]) -> bool:
+    return all(len(value) <= _LONGEST_CODE and value.isupper() for value in values)
 
 
 def _signs_tell(sides: list[Level]) -> bool:

@@ -54,7 +54,7 @@ def row_money(
     paid = (-gross.abs()).zip_with(is_refund, gross) if is_refund.any() else gross
     columns = {}
     if roles.discount:
-        discount = _discounts(paid, numbers[roles.discount].values, roles, rules)
+        discount = _discounts(paid, numbers, roles, rules)
         if roles.discount in rules.repeated:
             columns["off"] = discount
         else:
@@ -63,11 +63,11 @@ def row_money(
         back = numbers[roles.refund].values.abs()
         if roles.refund_is_count:
             back = back * _item_prices(paid, numbers, roles, rules)
-            if rules.refunded_is_zero:  # An order may be paid back with nothing returned.
-                uncounted = (status == Status.REFUNDED.value) & (back.fill_null(0) == 0)
-                back = paid.zip_with(uncounted, back)
         else:
             back = back * to_spend_units(roles.refund, roles)
+        if rules.refunded_is_zero and roles.refund_is_partial:
+            uncounted = (status == Status.REFUNDED.value) & (back.fill_null(0) == 0)
+            back = paid.zip_with(uncounted, back)
         paid = paid.fill_null(back.set(back == 0, None) * 0)
         # A negative row is itself the refund, whatever the refund column repeats.
         columns["back"] = back * (paid >= 0)
@@ -100,10 +100,14 @@ def _item_prices(
     return pl.DataFrame({"share": shares, "price": numbers[price].values.abs()}).min_horizontal()
 
 
-def _discounts(paid: pl.Series, written: pl.Series, roles: LogRoles, rules: RowRules) -> pl.Series:
+def _discounts(
+    paid: pl.Series, numbers: Mapping[str, ParsedNumbers], roles: LogRoles, rules: RowRules
+) -> pl.Series:
     assert roles.discount
-    size = written.abs().fill_null(0)
-    if rules.discount_as == "sum":
+    size = numbers[roles.discount].values.abs().fill_null(0)
+    if rules.discount_as == "unit" and roles.quantity:
+        size = size * numbers[roles.quantity].values.abs()
+    if rules.discount_as in ("sum", "unit"):
         return size * paid.sign() * to_spend_units(roles.discount, roles)
     return paid * size / (100 if rules.discount_as == "percent" else 1)
 

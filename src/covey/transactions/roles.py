@@ -193,6 +193,8 @@ class _Casting:
             return None
         named = found[0] in known or found[0] in scorer.name_points(role)
         reason = "its name says so" if named else "no name says so, but its values fit"
+        if role == "amount" and not known and (paid := scorer.as_paid(found[0])) != found[0]:
+            found, reason, named = [paid], f"it is {found[0]!r} as the customer paid it", False
         choice = f"Took {found[0]!r} as the {role}"
         self.decisions.append(Decision(choice, reason, mention(role), routine=named))
         if len(found) > 1:
@@ -311,15 +313,16 @@ class _Casting:
 
     def _possible_statuses(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Return the columns that may be statuses, and the document numbers that may stand in."""
-        sample, free = self.table.sample, self.scorer.free
-        found = tuple(may_be_status(sample.select(free)))
-        documents = [self.scorer.taken.get("order"), *named_as(free, "document_number")]
-        # An earlier answer holds, even where this log's first rows show no series.
+        free, taken = self.scorer.free, self.scorer.taken
+        if "refund" in taken:  # It says how much was paid back, so a date adds nothing.
+            free = [name for name in free if not is_named(name, "refund_stamp")]
+        found = tuple(may_be_status(self.table, free))
+        named = filter(None, [taken.get("order"), *named_as(free, "document_number")])
+        documents = [name for name in named if name not in found]
+        # An earlier answer holds, even where this log shows no series.
         explained = {key.rpartition(":")[0] for key in split_pairs(self.options.status_means)}
         numbered = tuple(
-            name
-            for name in filter(None, documents)
-            if name not in found and (name.lower() in explained or has_series(sample[name]))
+            name for name in documents if name.lower() in explained or self._has_series(name)
         )
         if self.options.status_means and not (found or numbered):
             raise OptionError(
@@ -327,6 +330,10 @@ class _Casting:
                 f"with {mention('status')}."
             )
         return found, numbered
+
+    def _has_series(self, name: str) -> bool:
+        is_text = self.table.sample[name].dtype == pl.String
+        return is_text and has_series(self.table.spread([name])[name])
 
     def _fallback(self) -> tuple[str, ...]:
         if self.options.fallback:

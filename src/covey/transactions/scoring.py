@@ -42,13 +42,16 @@ class Scorer:
         self.numbers: Callable[[str], pl.Series] = cache(
             lambda name: rough_numbers(table.sample[name])
         )
+        self._sizes: Callable[[str], pl.Series] = cache(
+            lambda name: rough_numbers(table.sample[name].head(_ROWS_TRIED)).abs().fill_null(0)
+        )
         self._evidence: dict[str, Evidence] = {
             "customer": self._as_customer,
             "date": self._as_date,
             "order": self._as_order,
             "amount": self._as_amount,
             "quantity": self._as_factor,
-            "price": self._as_factor,
+            "price": self._as_price,
             "refund": self._as_refund,
             "discount": self._as_deduction,
         }
@@ -80,6 +83,19 @@ class Scorer:
         for rank, pattern in enumerate(reversed(words["names"])):
             points |= dict.fromkeys(called(headers, pattern), NAMED + rank)
         return {name: points[name] for name in self.free if name in points}
+
+    def as_paid(self, amount: str) -> str:
+        """Return the column that is this amount before fees or after discounts, or else itself."""
+        fees = [self._sizes(name) for name in named_as(self.free, "fee") if self.is_numeric(name)]
+        changes = [*fees, sum(fees[1:], fees[0])] if fees else []
+        if not is_named(amount, "before_discount"):
+            changes += [-self._sizes(name) for name in self.best("discount", by_values=False)]
+        for change, other in product(changes, self.free):
+            fits = (self._sizes(amount) + change - self._sizes(other)).abs() < 0.02
+            changed = fits.filter(change.abs() >= 0.02)
+            if len(changed) and all(each.sum() > 0.9 * len(each) for each in (fits, changed)):
+                return other
+        return amount
 
     def filled(self, name: str) -> float:
         return self.ids(name).count() / max(self.table.sample.height, 1)
@@ -208,9 +224,16 @@ class Scorer:
     def _as_factor(self, name: str, points: float) -> float | None:
         return 0 if points and self.is_numeric(name) else None
 
+    def _as_price(self, name: str, points: float) -> float | None:
+        discounts = called([name], section("roles")["discount"]["names"][0])
+        return None if discounts else self._as_factor(name, points)  # 'Giảm giá' ends in "price".
+
     def _as_deduction(self, name: str, points: float) -> float | None:
-        raised = self.is_flag(name) and (self.numbers(name) > 0).any()
-        return None if raised else self._as_factor(name, points)
+        if self.is_flag(name):  # Zeros alone may begin a column of sums, or one of yes and no.
+            values = rough_numbers(self.table.spread([name])[name].unique())
+            if set(values.drop_nulls()) - {0} == {1}:
+                return None
+        return self._as_factor(name, points)
 
     def _as_refund(self, name: str, points: float) -> float | None:
         if self._as_deduction(name, points) is None:

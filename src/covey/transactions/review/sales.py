@@ -1,8 +1,12 @@
 """Which rows are sales, and what was paid for them."""
 
+import polars as pl
+
+from covey.errors import OptionError
 from covey.mentions import mention
 from covey.options import NONE, split_pairs
 from covey.tables.names import listed, quoted
+from covey.tables.vocabulary import section, spells
 from covey.transactions.currencies import check_has_currency
 from covey.transactions.log_roles import MATERIAL, is_named
 from covey.transactions.meanings import STATUSES, Level, given_key, is_ledger, read_levels
@@ -14,6 +18,13 @@ _MOST_QUESTIONS = 12  # About one column's values. Beyond that, they are asked a
 _FEWEST_ROWS = 5
 # Refunds seldom reach this share of the sales. In a bank statement, the other side does.
 _MOST_REFUNDED = 1 / 3
+_CLEARLY_LESS = 0.9
+_DISCOUNTS = {
+    "share": "a share",
+    "percent": "a percentage",
+    "sum": "a sum",
+    "unit": "a sum for each item",
+}
 
 
 def statuses(review: Review) -> None:
@@ -25,6 +36,7 @@ def statuses(review: Review) -> None:
             meanings[column] = told
             reason = "it marks rows that are no plain sales"
             review.decide(f"Took {column!r} as a status", reason, mention("status"))
+        _note_unpaid(review, column, [value for value in words if words[value] == "sale"])
         unexplained = [value for value, word in words.items() if word not in STATUSES]
         if column in review.roles.numbered:
             _doubt_series(review, column, unexplained)
@@ -34,6 +46,14 @@ def statuses(review: Review) -> None:
             _doubt_values(review, column, unexplained)
     review.rule(meanings=meanings)
     _note_unseen(review)
+
+
+def _note_unpaid(review: Review, column: str, sales: list[str]) -> None:
+    if owed := [value for value in sales if spells(value, section("cells")["owed"])]:
+        rows = counted(sum(review.tally.levels[column][value].rows for value in owed), "row")
+        choice = f"Counted {rows} with {listed(owed)} in {column!r} as sales"
+        reason = "an order that stands is a sale before it is settled"
+        review.decide(choice, reason, mention("status_means"))
 
 
 def _doubt_series(review: Review, column: str, values: list[str]) -> None:
@@ -85,6 +105,8 @@ def _doubt_value(review: Review, column: str, value: str) -> None:
     labels = {"sale": "Sales", "cancelled": "No sales", "refund": "Money paid back"}
     if is_named(column, "flag") or is_named(column, "stamp"):
         labels = {"sale": "Sales", "cancelled": "No sales", "refunded": "Sales that were refunded"}
+    if is_named(column, "refund_stamp"):
+        del labels["cancelled"]
     key = _key(review, column, value)
     choices = {label: {"status_means": f"{key}={word}"} for word, label in labels.items()}
     held = "no date" if is_named(column, "paid_stamp") else quoted(value)
@@ -149,33 +171,55 @@ def direction(review: Review) -> None:
 
 def discounts(review: Review) -> None:
     """Find whether a discount is a share, a percentage or a sum."""
-    roles, facts = review.roles, review.tally.discounts
+    roles = review.roles
     if in_cents(roles) and roles.spend:
         choice = f"Turned {roles.spend!r} into whole units of the currency"
         review.decide(choice, "it is written in the smallest", mention(cents=False))
     if roles.discount is None:
         return
-    is_share = is_named(roles.discount, "share") or "%" in roles.discount
-    if roles.options.discount_as:
-        kind = roles.options.discount_as
-    elif "percent sign" in facts:
-        kind = "percent"
-    elif is_named(roles.discount, "sum") and not is_share:
-        kind = "sum"
-    elif "above one" not in facts:
-        kind = "share"
-    elif is_share or ("above the line" in facts and "like money" not in facts):
-        kind = "percent"
-    else:
-        kind = "sum"
+    kind = roles.options.discount_as or _discount_kind(review, roles.discount)
+    if kind == "unit" and not roles.quantity:
+        raise OptionError(
+            f"{mention(discount_as='unit')} needs {mention('quantity')} and {mention('price')}."
+        )
+    review.rule(discount_as=kind)
+    choice = f"Took {roles.discount!r} off as {_DISCOUNTS[kind]}"
+    review.decide(choice, "the price is before it", mention("discount_as"))
+
+
+def _discount_kind(review: Review, column: str) -> str:
+    facts = review.tally.discounts
+    is_share = is_named(column, "share") or "%" in column
+    if "percent sign" in facts:
+        return "percent"
+    if is_share or not (is_named(column, "sum") or is_named(column, "per_unit")):
+        if "above one" not in facts:
+            return "share"
+        if is_share or ("above the line" in facts and "like money" not in facts):
+            return "percent"
         if "like money" not in facts:
             choices = {"Sums": {"discount_as": "sum"}, "Percentages": {"discount_as": "percent"}}
-            review.doubt(f"Does {roles.discount!r} hold sums of money or percentages?", choices)
-    review.rule(discount_as=kind)
-    what = {"share": "a share", "percent": "a percentage", "sum": "a sum"}[kind]
-    review.decide(
-        f"Took {roles.discount!r} off as {what}", "the price is before it", mention("discount_as")
-    )
+            review.doubt(f"Does {column!r} hold sums of money or percentages?", choices)
+            return "sum"
+    return _line_or_unit(review, column) if review.roles.quantity else "sum"
+
+
+def _line_or_unit(review: Review, column: str) -> str:
+    """Return the kind of a discount in money. Doubt one that follows the price of one item."""
+    if is_named(column, "per_unit"):
+        return "unit"
+    discount, price, quantity = pl.col("discount"), pl.col("price"), pl.col("quantity")
+    lines = review.tally.orders.filter(discount > 0, price > 0, quantity > 0)
+    if (lines["quantity"] > 1).sum() < _FEWEST_ROWS:
+        return "sum"
+    bases = {"flat": pl.lit(1), "unit": price, "line": price * quantity}
+    scatter = {
+        name: lines.select((discount / base).log().std()).item() for name, base in bases.items()
+    }
+    if scatter["unit"] < _CLEARLY_LESS * min(scatter["flat"], scatter["line"]):
+        choices = {"Off each item": {"discount_as": "unit"}, "Off the line": {"discount_as": "sum"}}
+        review.doubt(f"{column!r} does not grow with the quantity. What does it come off?", choices)
+    return "sum"
 
 
 def currencies(review: Review) -> None:
