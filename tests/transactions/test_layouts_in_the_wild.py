@@ -235,6 +235,42 @@ UNASKED = {
         SI,A{c},4000,{d},{n},{more}
         +SC,A{c},4000,{d},9{n},3
         !SR,A{c},1200,{d},8{n},{t}""",
+    "invoices of which some have no date of payment": """
+        Client Name,Invoice #,Date Sent,Invoice Status,Date Paid,Line Total
+        {who},{n},{d},paid,{d},{t}
+        {who},{n},{d},sent,,{t}""",
+    "an amount that is a weight": """
+        Ticket ID,Customer ID,Date,Qty,Price/Unit,Amount,Net Sales
+        {n},{c},{d},{q},{p},3.5,{t}""",
+    "a price beside a smaller sum": """
+        Booking number,Guest name,Booking date,Price,Agency amount
+        {n},{who},{d},{t},2.50""",
+    "pledges": """
+        Email,Pledge Amount,Date,Pledged Status
+        u{c}@example.com,{t},{d},collected
+        !u{c}@example.com,{t},{d},dropped""",
+    "eBay's transactions": """
+        Transaction creation date,Type,Order number,Buyer username,Net amount,Gross transaction amount
+        {d},Order,12-{n},u{c},{less},{t}
+        !{d},Shipping label,12-{n},u{c},-4.10,-4.10""",
+    "Mercado Libre": """
+        # de venta,Fecha de venta,Estado,Ingresos por productos (ARS),Cargo por venta,Total (ARS),Comprador
+        {n},{d},Entregado,{t},-2,{less},{who}
+        !9{n},{d},Cancelada por el comprador,{t},-2,0,{who}""",
+    "invoices beside what was paid so far": """
+        InvoiceNo,Customer,Date,Invoice Amount,Total Paid
+        {n},{who},{d},{t},{half}""",
+    "a total with and without tax": """
+        Order ID,Customer ID,Order Date,Order Total (ex tax),Order Total (inc tax)
+        {n},{c},{d},{less},{t}""",
+    "a ledger's own account beside the names": """
+        Date,Type,Document Number,Name,Account,Amount
+        {d},Invoice,{n},{who},Accounts Receivable,{t}
+        !{d},Sales Order,9{n},{who},Accounts Receivable,{t}""",
+    "returns in Russian": """
+        Дата;Контрагент;Вид операции;Сумма
+        {dmy};{who};Реализация;{more}
+        +{dmy};{who};Возврат от покупателя;3.00""",
     "tickets with a payer": """
         Référence commande;Date de la commande;Statut de la commande;Email payeur;Tarif;Montant tarif
         {n};{dmy};Validé;u{c}@example.com;Formule {q};{eu}""",
@@ -315,6 +351,18 @@ ASKED = {
         Tipo Doc;Rut cliente;Folio;Fecha Docto;Monto total
         33;76123{c}-7;{n};{dmy};{eu}
         !61;76123{c}-7;9{n};{dmy};{eu}""",
+    "unknown words beside a sale's, in some status": """
+        order_id,customer_id,order_date,amount,Gateway Status
+        {n},{c},{d},{t},settled
+        !9{n},{c},{d},{t},bounced
+        !8{n},{c},{d},{t},stuck""",
+    "a total that may be after several fees": """
+        order_id,buyer,date,item_price,qty,platform_fee,shipping_cost,total
+        {n},{who},{d},{p},{q},0.50,1.50,{less}""",
+    "kinds of bill as codes": """
+        Billing Document,Billing Type,Billing Date,Sold-To Party,Net Value
+        {n},F2,{d},{c},{t}
+        !9{n},F5,{d},{c},{t}""",
     "a cancellation of something else": """
         order_id,customer_id,order_date,amount,Club
         {n},{c},{d},{t},Active

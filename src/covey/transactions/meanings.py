@@ -225,6 +225,8 @@ def _is_status(column: str, words: dict[str, str], levels: Levels) -> bool:
     if is_named(column, "meaningless") and _are_codes(words):
         rows = [level.rows for level in levels.values()]
         return max(rows) >= _USUAL_CODE * sum(rows)
+    if is_named(column, "some_status") and "sale" in meanings:
+        return True
     plain = any(spells(value, section("cells")["undone"]) for value in words)
     return bool(against) and len(levels) > 1 and (plain or 2 * known > len(meanings))
 

@@ -266,12 +266,23 @@ class _Casting:
             choice, reason = "Measured recency and frequency only", "no column is an amount"
             self.decisions.append(Decision(choice, reason, mention("amount")))
             return None
+        self._doubt_fees(factors)
         if not is_named(spend, "after_refunds") and not self._cast_returned_items(factors):
             self._cast_deduction("refund", "sums that were paid back")
         is_price = "amount" not in self.scorer.taken and not is_named(spend, "after_discount")
         if is_price or is_named(spend, "before_discount") or self._exported("discount"):
             self._cast_deduction("discount", "discounts that are still to come off")
         return spend
+
+    def _doubt_fees(self, factors: dict[str, str]) -> None:
+        amount = self.scorer.taken.get("amount")
+        if not amount or self.options.amount or self.export:
+            return
+        if self.scorer.may_be_after_fees(amount):
+            goods = {role: factors[role] for role in ("quantity", "price")}
+            choices = {"The quantity times the price": goods, f"{amount!r}": {"amount": amount}}
+            text = f"{amount!r} may be what is left after fees. What did the customer pay?"
+            self.doubts.append(Doubt(text, choices))
 
     def _cast_returned_items(self, factors: dict[str, str]) -> bool:
         """Return whether a count of returned items took the refund's role, for want of a sum."""

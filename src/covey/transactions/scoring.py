@@ -161,7 +161,8 @@ class Scorer:
     def _as_customer(self, name: str, points: float) -> float | None:
         if not points:
             return self._as_returning(name)
-        if self._serves_many_people(name):
+        is_own = is_named(name, "perhaps_staff") and not self.tells_apart(name)
+        if is_own or self._serves_many_people(name):
             return None
         fullest = max(map(self.filled, named_as(self.table.columns, "person")), default=0)
         return 0 if self.tells_apart(name) and self.filled(name) > 0.4 * fullest else _LAST_RESORT
@@ -198,10 +199,13 @@ class Scorer:
         first = as_ids(cells.drop_nulls().head(_ROWS_TRIED))
         compact = first.str.contains(r"^(19|20)\d\d[01]\d[0-3]\d$").all()
         numbered = bool(points) or (compact and not cells.dtype.is_float())
-        if holds_dates(cells, table.options, numbered, table.saved):
-            # Shops that export both local time and UTC mean the local day.
-            return 1 - _TIE_BREAK if name_key(name).endswith(("utc", "gmt")) else 1
-        return None
+        if not holds_dates(cells, table.options, numbered, table.saved):
+            return None
+        fullest = max(map(self.filled, self.name_points("date")), default=0)
+        if is_named(name, "paid_stamp") and self.filled(name) < fullest:
+            return _LAST_RESORT  # It would lose the sales that are not paid yet.
+        # Shops that export both local time and UTC mean the local day.
+        return 1 - _TIE_BREAK if name_key(name).endswith(("utc", "gmt")) else 1
 
     def _as_order(self, name: str, points: float) -> float | None:
         ids = self.ids(name).drop_nulls()
@@ -249,9 +253,10 @@ class Scorer:
             return _LAST_RESORT if points >= NAMED + 3 and not priced else None
         if is_named(name, "unit_price") or self._is_lifetime_total(name):
             return None
+        if self._is_far_below_price(name):
+            return _LAST_RESORT
         if points >= NAMED:
-            undiscounted = is_named(name, "before_discount") and self.best("discount", False)
-            return (_TIE_BREAK if self._is_product(name) else 0) - (1.5 if undiscounted else 0)
+            return (_TIE_BREAK if self._is_product(name) else 0) - self._shortfall(name)
         if len(self._factors) == 2:
             # A vague sum is the customer's if it is the goods and a little more, such as delivery.
             goods = self.numbers(self._factors["quantity"]) * self.numbers(self._factors["price"])
@@ -264,6 +269,27 @@ class Scorer:
         if points or (not priced and unnumbered and (written or name.startswith("column_"))):
             return 1
         return None
+
+    def _shortfall(self, name: str) -> float:
+        """Return the points that a named amount loses for being other than the whole sale."""
+        if is_named(name, "paid_so_far") and named_as(self.table.columns, "ledger"):
+            return 2.5  # An invoice is a sale, paid or not.
+        if is_named(name, "before_discount") and self.best("discount", by_values=False):
+            return 1.5
+        return _TIE_BREAK / 4 if is_named(name, "before_tax") else 0
+
+    def may_be_after_fees(self, amount: str) -> bool:
+        """Return whether an amount is less than its goods, and only fees could explain that."""
+        if len(self._factors) < 2 or not named_as(self.free, "fee"):
+            return False
+        goods = self._sizes(self._factors["quantity"]) * self._sizes(self._factors["price"])
+        less = (self._sizes(amount) < goods - 0.02).sum() > 0.9 * len(goods)
+        return less and not self.best("discount", by_values=False)
+
+    def _is_far_below_price(self, name: str) -> bool:
+        """Return whether a column is a weight or a commission, say, beside the goods' price."""
+        price = self._factors.get("price")
+        return price is not None and 2 * self._sizes(name).sum() < self._sizes(price).sum()
 
     @cached_property
     def _factors(self) -> dict[str, str]:
