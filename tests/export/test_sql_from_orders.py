@@ -72,6 +72,13 @@ def test_lines_with_statuses_and_discounts(run_sql, lines, options):
     check(run_sql, covey.segment(lines, k=6, **options), lines)
 
 
+def test_discounts_off_each_item_and_refunds_that_only_a_status_tells(run_sql, lines):
+    refund = pl.when(pl.col("order_id") % 20 == 0).then(2).otherwise(0)
+    lines = lines.with_columns(unit_discount=pl.col("discount_pct") / 5, refund_amount=refund)
+    lines = lines.drop("discount_pct")
+    check(run_sql, covey.segment(lines, k=6), lines)
+
+
 def test_repeated_totals_refunds_cents_and_one_currency(run_sql, log):
     orders = log.filter(pl.col("amount") > 0).with_columns(
         (pl.col("amount") * 100).round(),

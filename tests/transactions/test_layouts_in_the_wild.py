@@ -271,6 +271,10 @@ UNASKED = {
         Дата;Контрагент;Вид операции;Сумма
         {dmy};{who};Реализация;{more}
         +{dmy};{who};Возврат от покупателя;3.00""",
+    "returns that the refund column leaves out": """
+        order_id,customer_id,order_date,amount,status,refund_amount
+        {n},{c},{d},{t},delivered,0
+        +{n},{c},{d},20,returned,0""",
     "tickets with a payer": """
         Référence commande;Date de la commande;Statut de la commande;Email payeur;Tarif;Montant tarif
         {n};{dmy};Validé;u{c}@example.com;Formule {q};{eu}""",
@@ -363,6 +367,11 @@ ASKED = {
         Billing Document,Billing Type,Billing Date,Sold-To Party,Net Value
         {n},F2,{d},{c},{t}
         !9{n},F5,{d},{c},{t}""",
+    "credit notes that are then paid out": """
+        Posting Date,Document Type,Document No.,Customer No.,Amount
+        {d},Invoice,{n},{c},{more}
+        +{d},Credit Memo,8{n},{c},-3
+        +{d},Refund,9{n},{c},3""",
     "a cancellation of something else": """
         order_id,customer_id,order_date,amount,Club
         {n},{c},{d},{t},Active

@@ -1,4 +1,4 @@
-"""Exports that are laid out for reading: in groups, or with remarks at the end."""
+"""Reports in groups or with remarks, and statements that tell of refunds in several ways."""
 
 import pytest
 from log_data import HEADER, customers_of, early, figures
@@ -81,3 +81,23 @@ def test_full_refunds_count_beside_a_column_of_partial_ones(save):
 def test_a_return_undoes_its_order_as_a_status_and_another_as_a_type(save, header, spend):
     rows = [*early("{order},C{customer},{day},10,완료"), "900,C1,2024-11-01,70,반품"]
     assert figures(save(f"{HEADER},{header}", *rows))["C1"][1] == spend
+
+
+def test_an_orders_refund_on_its_first_line_covers_the_other_marked_lines(save):
+    rows = early("{order},C{customer},{day},10,paid,0")
+    rows += ["900,C1,2024-11-01,70,refunded,90", "900,C1,2024-11-01,20,refunded,"]
+    assert figures(save(HEADER + ",status,refund", *rows))["C1"] == (11, 100)
+
+
+@pytest.mark.parametrize(
+    ("usual", "other", "cause"),
+    [
+        ("25/03/2024,10", "03/26/2024,10", "Correct that cell"),
+        ('2024-03-25,"1,234.50"', '2024-03-25,"12,50"\n2,C1,2024-03-25,1.234', "write it one way"),
+    ],
+)
+def test_many_small_files_in_two_spellings_are_refused(tmp_path, usual, other, cause):
+    for at in range(60):
+        (tmp_path / f"{at}.csv").write_text(f"{HEADER}\n{at},C1,{other if at == 30 else usual}\n")
+    with pytest.raises(ColumnError, match=cause):
+        figures(tmp_path)

@@ -203,6 +203,9 @@ class OrdersQuery:
         paid = sums["paid"]
         if refund := self._role("refund"):
             back = f"ABS(refund) * {literal(rules.units.get(refund, 1))}"
+            if self._statuses and rules.refunded_is_zero:
+                unstated = f"status = {Status.REFUNDED.value} AND COALESCE(refund, 0) = 0"
+                back = f"CASE WHEN {unstated} THEN {paid} ELSE {back} END"
             sums["paid"] = f"COALESCE({paid}, CASE WHEN refund <> 0 THEN 0 END)"
             sums["back"] = f"CASE WHEN {paid} < 0 THEN 0 ELSE {back} END"
         elif self._statuses and rules.refunded_is_zero:

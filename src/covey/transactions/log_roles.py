@@ -117,11 +117,6 @@ class LogRoles:
         return bool(self.factors.keys() - {"discount"}) and is_named(self.refund, "returned_count")
 
     @property
-    def refund_is_partial(self) -> bool:
-        """Whether an order can be paid back in full with nothing in the refund column."""
-        return self.refund_is_count or is_named(self.refund, "partial_refund")
-
-    @property
     def money(self) -> list[str]:
         columns = [self.amount, self.quantity, self.price, self.refund, self.discount]
         if self.refund_is_count:

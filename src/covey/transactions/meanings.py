@@ -139,7 +139,7 @@ def read_levels(column: str, levels: Levels, roles: LogRoles, ledger: bool) -> d
     if not (is_told or _is_about_sales(column, words)):
         unsure = {value: "unclear" for value in words if words[value] == "cancelled"}
         given = unsure | given
-    words |= given
+    words |= _refunds_against_the_others(words, levels) | given
     open_values = [value for value in words if words[value] not in STATUSES]
     sales = [value for value in words if words[value] in ("sale", "nothing")]
     if len(open_values) == 1 and not sales and "" not in levels:
@@ -238,6 +238,14 @@ def _is_about_sales(column: str, words: dict[str, str]) -> bool:
     if not others or others & {"sale", "refund", "refunded"}:
         return True
     return any(is_named(column, entry) for entry in entries)
+
+
+def _refunds_against_the_others(words: dict[str, str], levels: Levels) -> dict[str, str]:
+    """Return as unclear the positive refunds beside negative ones. They may pay out a credit."""
+    refunds = {value: levels[value] for value in words if words[value] == "refund"}
+    if not any(level.negative_rows for level in refunds.values()):
+        return {}
+    return {value: "unclear" for value, level in refunds.items() if not level.negative_rows}
 
 
 def _are_codes(values: Iterable[str]) -> bool:

@@ -65,7 +65,7 @@ def row_money(
             back = back * _item_prices(paid, numbers, roles, rules)
         else:
             back = back * to_spend_units(roles.refund, roles)
-        if rules.refunded_is_zero and roles.refund_is_partial:
+        if rules.meanings and rules.refunded_is_zero:  # A status may be a refund's only trace.
             uncounted = (status == Status.REFUNDED.value) & (back.fill_null(0) == 0)
             back = paid.zip_with(uncounted, back)
         paid = paid.fill_null(back.set(back == 0, None) * 0)

@@ -87,8 +87,8 @@ def _beyond_sql(customers: Customers) -> Iterator[str]:
         yield f"the customer was read from {roles.first_name or roles.recipient!r} too"
     if roles.options.currency and not roles.currency_column:
         yield "the currency was read from the sign beside each amount"
-    if roles.refund_is_partial:
-        yield f"{roles.refund!r} holds returned items or partial refunds, which were taken off"
+    if roles.refund_is_count:
+        yield f"the price of the items in {roles.refund!r} was taken off"
     if rules.meanings.keys() & set(roles.numbered):
         yield "credit notes were known by the letters of their numbers"
     if any(len(customers.levels[name]) > MOST_LEVELS for name in rules.meanings):

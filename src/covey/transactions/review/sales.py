@@ -8,7 +8,7 @@ from covey.options import NONE, split_pairs
 from covey.tables.names import listed, quoted
 from covey.tables.vocabulary import section, spells
 from covey.transactions.currencies import check_has_currency
-from covey.transactions.log_roles import MATERIAL, is_named
+from covey.transactions.log_roles import MATERIAL, Status, is_named
 from covey.transactions.meanings import STATUSES, Level, given_key, is_ledger, read_levels
 from covey.transactions.money import in_cents
 from covey.transactions.review.findings import Review
@@ -139,7 +139,7 @@ def refunds(review: Review) -> None:
     if found.typed:
         choice = f"Counted {counted(found.typed, 'row')} as money paid back"
         review.decide(choice, "the status or type says so", mention(status=NONE))
-    review.rule(refunded_is_zero=not found.have_own_rows)
+    review.rule(refunded_is_zero=not (found.have_own_rows or _refunds_on_other_lines(review)))
     if not len(found.marked) or not roles.has_amount or roles.refund or roles.options.refund:
         return
     marked = f"{counted(len(found.marked), 'row')} marked as refunded"
@@ -149,6 +149,16 @@ def refunds(review: Review) -> None:
     else:
         reason = "no column gives the sum paid back"
         review.decide(f"Counted {marked} with no spend", reason, mention(refund=NONE))
+
+
+def _refunds_on_other_lines(review: Review) -> bool:
+    """Return whether a line that is marked as refunded leaves the sum to another of its order."""
+    if review.roles.refund is None or review.roles.refund_is_count:
+        return False
+    has_sum = pl.col("refund").fill_null(0) > 0
+    marked = (pl.col("status") == Status.REFUNDED.value) & (pl.col("amount") > 0)
+    elsewhere = marked & ~has_sum & has_sum.any().over("key", "customer")
+    return not review.tally.orders.filter(elsewhere).is_empty()
 
 
 def direction(review: Review) -> None:
