@@ -337,5 +337,5 @@ def _add_up_runs(entries: pl.DataFrame) -> pl.DataFrame:
     if ends.sum() > 0.9 * len(ends):
         return entries
     sums = SUMS.as_expr()
-    running = entries.with_columns(sums.cum_sum())[ends.arg_true()]
+    running = entries.with_columns(sums.cum_sum()).filter(ends)
     return running.with_columns(sums - sums.shift(fill_value=0))
