@@ -12,6 +12,8 @@ from covey.arrays import Floats, Ints
 
 def order_by_size(sizes: Ints | Floats, centres: Floats) -> Ints:
     """Return the clusters from largest to smallest: `order[new]` is a cluster's old number."""
+    if len(set(sizes.tolist())) == len(sizes):
+        return sizes.argsort()[::-1]
     rows = np.asarray(centres)
     keys = np.column_stack([-np.asarray(sizes, dtype=np.float64), rows[:, :1]]).tolist()
     # Wide centres are slow to compare, so the other columns are read only where they must decide.

@@ -34,8 +34,9 @@ f32 = np.float32
 _CLEAR_GAIN = 1 - 1e-5  # A move must gain more than float32 can err
 _GROWN_SWEEPS = 2  # Sweeps with the extra centres in
 _MOST_SWEEPS = 60
-_HOPELESS = 12  # A try ends when it is this many of its last gains behind the best
-_STUCK = 3  # After this many returns to the best optimum, only the most varied swaps are tried
+_HOPELESS = 4  # A try ends when it is this many of its last gains behind the best
+_STUCK = 3  # After this many returns to the best optimum, the tries become more varied
+_NEARLY_AS_GOOD = 1.025  # Times the best inertia
 _FEW_CENTRES = 16  # Up to here, a random swap may find what breathing does not
 
 
@@ -219,6 +220,15 @@ def _try_rows(data: SearchRows, trials: SeedTrials, kept: int, drawn: Any) -> An
 
 
 @inline
+def _farthest_row(data: SearchRows, now: Partition) -> int:
+    row, largest = 0, f32(0)
+    for i in range(len(now.errors)):
+        if now.errors[i] > largest and data.weights[i]:
+            row, largest = i, now.errors[i]
+    return row
+
+
+@inline
 def _grow(
     data: SearchRows, now: Partition, scratch: SearchScratch, starts: Ints, span: Any, greedy: bool
 ) -> None:
@@ -227,31 +237,29 @@ def _grow(
     A cluster that grows from one row tends to the same place. So where `greedy` is off, it starts
     on any row drawn, with all rows that are nearer to that than to their own centres.
     """
-    trials, kept, error, worst = scratch.trials, integer(0), 0.0, 0
-    for tile in range(len(data.tiles)):
-        trials.totals[0, tile] = 0
-        for i in range(tile * TILE, (tile + 1) * TILE):
-            trials.errors[0, index(i)] = now.errors[index(i)]
-            share = now.errors[index(i)] * data.weights[index(i)]
-            trials.totals[0, tile] += share
-            worst = i if now.errors[index(i)] > now.errors[index(worst)] and share else worst
-        error += trials.totals[0, tile]
+    trials, kept, error = scratch.trials, integer(0), 0.0
+    for first in range(0, len(now.errors), LANES32):
+        errors = load(now.errors, first)
+        store(trials.errors, first, errors)
+        so_far = trials.totals[0, first // TILE] if first % TILE else 0.0
+        share = total(errors * load(data.weights, first))
+        trials.totals[0, first // TILE], error = so_far + share, error + share
     for c in range(span[0], span[1]):
+        row = starts[min(c, len(starts) - 1)]
         for r in range(BAND):
-            row = starts[c] if c < len(starts) else row_at(trials, kept, _chance(scratch) * error)
+            if c >= len(starts) and (greedy or r == 0):
+                row = row_at(trials, kept, _chance(scratch) * error)
             scratch.rivals[r] = row if row >= 0 else starts[0]
-            if not greedy:
-                scratch.rivals[r] = scratch.rivals[0]
         # A small, far group holds too little of the error to be drawn often.
         if greedy and c == span[0] > 0:
-            scratch.rivals[0] = worst
+            scratch.rivals[0] = _farthest_row(data, now)
         drawn = scratch.rivals[0], scratch.rivals[1], scratch.rivals[2], scratch.rivals[3]
         kept, error = _try_rows(data, trials, kept, drawn)
         slot = integer(now.live[c])
         now.masses[slot] = 0
         row = integer(drawn[kept])
         for i in range(row, row + 1) if greedy else range(len(now.errors)):
-            if greedy or (data.weights[i] and trials.errors[kept, i] < now.errors[i]):
+            if greedy or (trials.errors[kept, i] < now.errors[i] and data.weights[i]):
                 _move(data, now, i, slot, flag(True))
 
 
@@ -261,10 +269,11 @@ def _shrink(now: Partition, scratch: SearchScratch, span: Any, at_random: bool) 
     uses, live, none = scratch.uses, now.live, len(now.masses) - 1
     for slot in range(len(uses)):
         uses[slot] = 0
-    for i in range(len(now.labels)):
-        uses[index(now.labels[i])] += scratch.losses[i]
     if at_random:
         uses[live[int(_chance(scratch) * span[0])]] = -np.inf
+    else:
+        for i in range(len(now.labels)):
+            uses[index(now.labels[i])] += scratch.losses[i]
     for last in range(span[1] - 1, span[0] - 1, -1):
         worst = 0
         for c in range(last + 1):
@@ -277,8 +286,7 @@ def _shrink(now: Partition, scratch: SearchScratch, span: Any, at_random: bool) 
                 neighbour, least = live[c], square
         uses[neighbour] = np.inf
     for i in range(len(now.labels)):
-        if now.masses[index(now.labels[i])] < 0:
-            now.labels[i] = none
+        now.labels[i] = none if now.masses[index(now.labels[i])] < 0 else now.labels[i]
 
 
 @inline
@@ -293,12 +301,12 @@ def _copy(source: Partition, target: Partition) -> None:
 
 
 @inline
-def _evidence(excess: float, same: float, least: float) -> float:
-    """Return how strongly a try that ended `excess` higher suggests that the best is found."""
-    if excess <= same:
+def _evidence(inertia: float, least: float, same: float) -> float:
+    """Return how strongly a try that ended no lower suggests that the best is found."""
+    if inertia <= least + same:
         return 1.0
     # Another optimum that is nearly as good is a sign of many shallow ones.
-    return 0.1 if excess < 0.03 * least else 0.5
+    return 0.1 if inertia < least * _NEARLY_AS_GOOD else 0.5
 
 
 @kernel
@@ -319,9 +327,9 @@ def search_centres(
     depth = deepest = len(now.live) - 1 - k
     while sweeps < limits.sweeps and failures < limits.patience and least > 0:
         stuck = failures > _STUCK
-        swap = k <= _FEW_CENTRES and tries > 0 and (tries % 2 == 0 or stuck)
+        swap = k <= _FEW_CENTRES and tries > 0 and tries % 2 == 0
         span = (k, k + (1 if swap else depth)) if tries else (0, k)
-        _grow(data, now, scratch, starts, span, not (swap and stuck))
+        _grow(data, now, scratch, starts, span, not stuck)
         sweeps += (span[1] - span[0] + 1) * BAND / (k + 2)
         count, inertia, all_placed = span[1], 0.0, tries > 0
         for step in range(_MOST_SWEEPS):
@@ -338,9 +346,11 @@ def search_centres(
         if inertia < least - same or not tries:
             failures = 0.0
         else:
-            failures += _evidence(inertia - least, 3 * same, least)
+            failures += _evidence(inertia, least, 3 * same)
             depth = depth // 2 if depth > 5 else min(deepest, 1 + tries // 2 % 3)
-        source, target = (now, best) if inertia < least else (best, now)
-        _copy(source, target)
+        # A search that is stuck goes on from any optimum that is nearly as good.
+        if inertia < least or inertia > least * _NEARLY_AS_GOOD or not stuck:
+            source, target = (now, best) if inertia < least else (best, now)
+            _copy(source, target)
         least, tries = min(least, inertia), tries + 1
     return least

@@ -72,6 +72,9 @@ def search_coreset(
     optima = _in_one_call(rows, coreset, plan, rng) or _by_lloyd_runs(rows, coreset, plan, seed)
     optima.sort(key=attrgetter("inertia"))
     finalists = _finalists(coreset, optima, 1 if coreset is rows else budget.finalists)
+    if coreset is rows and plan.effort != "high":
+        run = rows.start(finalists[0])
+        return run, iterate(run, stop_rule)
     rough = optima[0].tighten(rough_stop_rule(rows, plan.iterations), coreset)
     winner = best_of_starts(rows, finalists, rough)[0] if len(finalists) > 1 else finalists[0]
     if budget.breaths and coreset is not rows and coreset.work(plan.k) > _LARGE_PASS:
@@ -79,11 +82,9 @@ def search_coreset(
         seeder = new_seeder(searched, plan.k, seed, budget.searches)
         winner = breathing_search(seeder, repeat(winner), rough, budget.breaths)[0].centres
     run = rows.start(winner)
-    done = 0
-    if coreset is not rows or plan.effort == "high":
-        # Going past the tolerance costs little here, as the bounds then skip nearly every row.
-        fine = min(stop_rule.tolerance, rough.tolerance) / budget.finer
-        done = iterate(run, StopRule(plan.iterations // 2, fine, OVER_RELAXATION))
+    # Going past the tolerance costs little here, as the bounds then skip nearly every row.
+    fine = min(stop_rule.tolerance, rough.tolerance) / budget.finer
+    done = iterate(run, StopRule(plan.iterations // 2, fine, OVER_RELAXATION))
     return run, done + iterate(run, replace(stop_rule, iterations=plan.iterations - done))
 
 
@@ -105,7 +106,7 @@ def _in_one_call(
     # With more columns than rows, the first try is already far better than Lloyd's optima.
     sweeps = budget.sweeps * min(1, max(0.25, coreset.count / len(coreset.origin)))
     # Spare sweeps buy patience. Only all rows can tell the shallowest optima apart.
-    patience = min(plan.k if is_sample else plan.k**3, spare / _SWEEPS_IN_A_TRY)
+    patience = min(plan.k if is_sample else 3 * plan.k, spare / _SWEEPS_IN_A_TRY)
     limits = SearchLimits(
         sweeps=min(sweeps + spare, _MOST_WORK / work) if plan.k > 1 else 1.0,
         patience=float(budget.patience + patience),

@@ -57,9 +57,7 @@ def fit_rows(rows: Rows, plan: KMeansPlan, seed: int) -> KMeansFit:
     run, done = strategy(rows, plan, stop_rule, seed)
     run.assign()
     if not plan.given:
-        run = _number_by_size(
-            run, replace(stop_rule, iterations=plan.iterations - done, watch=None)
-        )
+        run = _number_by_size(run, StopRule(plan.iterations - done, stop_rule.tolerance))
     inertia = run.inertia()
     if done < plan.iterations and _rounding_shows(run, inertia):
         run.forget()
@@ -89,7 +87,7 @@ def _number_by_size(run: Run, stop_rule: StopRule) -> Run:
             break
         run = run.renumbered(order)
         run.assign()
-        if np.allclose(run.totals(MASS), sizes[order], rtol=1e-12, atol=0):
+        if (np.abs(run.totals(MASS) - sizes[order]) <= 1e-12 * sizes[order]).all():
             break
         iterate(run, stop_rule)
         run.assign()

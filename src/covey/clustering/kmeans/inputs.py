@@ -27,7 +27,8 @@ def as_rows(X: Any) -> Floats:
     """Return the array in C order, and as float64 unless it is float32. Copies only if needed."""
     dtype = float_type(X)
     if not needs_converting(X):
-        return np.require(X, dtype, ("C", "A"))
+        X = np.asanyarray(X, dtype, order="C")
+        return X if X.flags.aligned else X.copy()
     copy = np.empty(X.shape, dtype)
     step = 1 + _COPY_CELLS // X.shape[1]  # Blocks that fit the cache transpose much faster.
     for_ranges(lambda start, stop: np.copyto(copy[start:stop], X[start:stop]), len(X), step)

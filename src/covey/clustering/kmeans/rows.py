@@ -60,7 +60,7 @@ class Rows(ABC):
         sums, squares, longest = zip(*self.map(lambda part, _: part.survey()), strict=True)
         if not math.isfinite(sum(squares)):
             raise NotFiniteError
-        return np.sum(sums, axis=0), sum(squares), max(longest)
+        return sum(sums[1:], sums[0]), sum(squares), max(longest)
 
     def unscaled(self, squares: Any) -> Any:
         """Return squared distances in the data's own units. The square of `unit` might overflow."""

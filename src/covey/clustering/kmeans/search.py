@@ -34,17 +34,21 @@ class CompactSearch:
 
     def __init__(self, rows: DenseRows, members: Ints, origin: Floats) -> None:
         """Take the rows `members`, in that order. `origin` is a point among them."""
-        weights = rows.weights[members] if len(rows.weights) else np.ones(len(members))
-        self.members, weights = members[weights > 0], weights[weights > 0]
-        self.rows, self.origin, self.mean_weight = rows, origin, float(weights.mean())
-        padded, columns = -(-len(weights) // TILE) * TILE, len(origin)
+        self.rows, self.origin, self.members = rows, origin, members
+        weights: Floats | float = 1.0
+        self.mean_weight = lightest = 1.0
+        if len(rows.weights):
+            self.members = members[rows.weights[members] > 0]
+            weights = rows.weights[self.members]
+            self.mean_weight, lightest = float(weights.mean()), float(weights.min())
+        padded, columns = -(-len(self.members) // TILE) * TILE, len(origin)
         self.data = SearchRows(
             rows=aligned_zeros((padded, -(-columns // LANES32) * LANES32), np.float32),
             tiles=aligned_zeros((padded // TILE, columns, TILE), np.float32),
             weights=np.zeros(padded, np.float32),
-            lightest=float(weights.min()) / self.mean_weight,
+            lightest=lightest / self.mean_weight,
         )
-        self.data.weights[: len(weights)] = weights / self.mean_weight
+        self.data.weights[: len(self.members)] = weights / self.mean_weight
         self.squares = lay_out(rows.view, self.members, origin, self.data)
 
     def _partition(self, slots: int) -> Partition:
@@ -76,8 +80,10 @@ class CompactSearch:
         )
         starts = (seed + np.arange(k if random_start else 1)) % count  # The rows are shuffled.
         inertia = search_centres(self.data, now, best, scratch, starts, k, limits)
+        # The heaviest come first, which spares a pass to renumber them.
+        best.live[:k] = best.live[(-best.masses[best.live[:k]]).argsort(kind="stable")]
         centres = best.centres[best.live[:k], : len(self.origin)].astype(np.float64)
-        labels = np.argsort(best.live)[best.labels[:count]]
+        labels = best.live.argsort()[best.labels[:count]]
         centres = centres / self.rows.unit + self.origin
         return Optimum(centres, labels, best.errors[:count], inertia * self.mean_weight)
 
