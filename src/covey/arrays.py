@@ -24,15 +24,6 @@ def float_type(X: Any) -> Any:
     return np.float32 if X.dtype == np.float32 else np.float64
 
 
-def with_repeats_summed(X: Any) -> Any:
-    """Return a sparse matrix as CSR with one entry to a cell. The caller's is never changed."""
-    X = X.tocsr()
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    return X
-
-
 def is_mapped(X: Any) -> bool:
     """Whether the array is a view of a file, which may be far larger than memory."""
     return isinstance(X, np.memmap) or (isinstance(X, np.ndarray) and is_mapped(X.base))

@@ -7,9 +7,10 @@ from scipy import sparse
 from sklearn import cluster
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
-from covey.arrays import Floats, Ints, with_repeats_summed
+from covey.arrays import Floats, Ints
 from covey.clustering.dbscan import dbscan
 from covey.clustering.numbering import number_by_size
+from covey.kernels.sparse import with_repeats_summed
 
 
 class DBSCAN(cluster.DBSCAN):

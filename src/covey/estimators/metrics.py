@@ -10,10 +10,11 @@ from scipy import sparse
 from sklearn import metrics
 from sklearn.utils import check_array, check_random_state, check_X_y
 
-from covey.arrays import Floats, with_repeats_summed
+from covey.arrays import Floats
 from covey.clustering.kmeans.cosine import Metric, unit_length
 from covey.errors import OptionError
 from covey.estimators.checks import float_types
+from covey.kernels.sparse import with_repeats_summed
 from covey.validation import choice
 from covey.validation.silhouette import silhouettes
 

@@ -1,6 +1,6 @@
 """Passes over the rows of a CSR matrix, with the centres on lanes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ _TRUSTED = 1e-4  # A squared distance this much smaller than its terms has lost 
 
 
 class CsrMatrix(NamedTuple):
-    """The arrays of a CSR matrix. Each row's columns are sorted and distinct."""
+    """The arrays of a CSR matrix. Each row's columns are distinct, in any order."""
 
     starts: Ints
     columns: Ints
@@ -26,6 +26,49 @@ class SparseCentres(NamedTuple):
     by_column: Floats  # (d, k padded to whole registers)
     norms: Floats  # (k padded,), squared
     fine_norms: Floats  # (k, 2), the same as a sum of two floats; NaN until it is needed
+
+
+def with_repeats_summed(X: Any) -> Any:
+    """Return a sparse matrix as CSR with one entry to a cell. The caller's is never changed."""
+    X = X.tocsr()
+    # Text vectorisers leave the columns unsorted, and sorting takes longer than a prediction.
+    if X.has_canonical_format or not _has_repeats(X.indptr, X.indices, np.zeros(X.shape[1], int)):
+        return X
+    X = X.copy()
+    X.sum_duplicates()
+    return X
+
+
+@kernel
+def _has_repeats(starts: Ints, columns: Ints, last_seen: Ints) -> bool:
+    """Return whether a row has a column twice. `last_seen` has a zero for each column."""
+    for row in range(1, len(starts)):
+        for entry in range(starts[row - 1], starts[row]):
+            column = index(columns[index(entry)])
+            if last_seen[column] == row:
+                return True
+            last_seen[column] = row
+    return False
+
+
+@kernel
+def add_columns(matrix: CsrMatrix, sums: Floats, squares: Floats) -> None:
+    """Add up each column's values, and their squares."""
+    for entry in range(matrix.starts[-1]):
+        column, value = index(matrix.columns[entry]), np.float64(matrix.values[entry])
+        sums[column] += value
+        squares[column] += value * value
+
+
+@kernel
+def fill_by_column(matrix: CsrMatrix, points: SparseCentres, used: Ints) -> None:
+    """Fill `points.by_column` for the columns that some row has. `used` has a zero for each."""
+    for entry in range(matrix.starts[-1]):
+        used[index(matrix.columns[entry])] = 1
+    for j in range(len(used)):
+        if used[j]:
+            for c in range(points.by_column.shape[1]):
+                points.by_column[j, c] = points.centres[c, j] if c < len(points.centres) else 0.0
 
 
 @inline

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from covey.arrays import Floats, Ints, with_repeats_summed
+from covey.arrays import Floats, Ints
 from covey.clustering.kmeans.cosine import Metric, unit_length
 from covey.clustering.kmeans.dense import frame_of
 from covey.kernels.distances import BAND, Piece, sum_distances, tile_points
 from covey.kernels.pool import for_each, for_ranges
 from covey.kernels.screen import TILE
+from covey.kernels.sparse import with_repeats_summed
 
 EXACT_ROWS = 12_000  # Up to here the estimates below are exact
 _SAMPLES, _SAMPLE_ROWS, _LEAST_PER_CLUSTER = 8, 3_000, 50

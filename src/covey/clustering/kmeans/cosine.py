@@ -7,9 +7,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from covey.arrays import Floats, float_type, with_repeats_summed
+from covey.arrays import Floats, float_type
 from covey.kernels.pool import for_ranges
 from covey.kernels.rows import scale_to_unit_length
+from covey.kernels.sparse import with_repeats_summed
 
 Metric = Literal["euclidean", "cosine"]
 

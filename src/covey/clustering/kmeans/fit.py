@@ -142,7 +142,7 @@ def _is_like_text(rows: SparseRows) -> bool:
     """Return whether few cells are filled and no few columns dominate the distances."""
     if rows.X.nnz > _MOST_FILLED * rows.count * len(rows.origin):
         return False
-    squares = np.bincount(rows.matrix.columns, np.square(rows.matrix.values, dtype=np.float64))
+    _, squares = rows.column_sums
     return bool(np.sort(squares)[-_HEAVY_COLUMNS:].sum() < _HEAVY_SHARE * squares.sum())
 
 

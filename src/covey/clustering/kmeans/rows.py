@@ -54,10 +54,14 @@ class Rows(ABC):
     def expect_many_passes(self, k: int) -> None:  # noqa: B027 - most rows have no such form
         """Prepare a form of the rows that is faster to read, if there is one."""
 
+    def surveys(self) -> list[tuple[Floats, float, float]]:
+        """Return the `moments` of each part."""
+        return self.map(lambda part, _: part.survey())
+
     @cached_property
     def moments(self) -> tuple[Floats, float, float]:
         """The rows' sum, and the sum and the largest of their squared lengths, about the origin."""
-        sums, squares, longest = zip(*self.map(lambda part, _: part.survey()), strict=True)
+        sums, squares, longest = zip(*self.surveys(), strict=True)
         if not math.isfinite(sum(squares)):
             raise NotFiniteError
         return sum(sums[1:], sums[0]), sum(squares), max(longest)

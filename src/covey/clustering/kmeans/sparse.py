@@ -1,11 +1,12 @@
 """Rows in a CSR matrix. Only single rows are ever made dense."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from covey.arrays import Floats, Ints, aligned_zeros, with_repeats_summed
+from covey.arrays import Floats, Ints, aligned_zeros
 from covey.clustering.kmeans.rows import UNWEIGHTED, LocalRows, LocalRun, NotFiniteError
 from covey.kernels.jit import LANES64
 from covey.kernels.pool import for_ranges
@@ -14,9 +15,12 @@ from covey.kernels.seeding import SeedTrials
 from covey.kernels.sparse import (
     CsrMatrix,
     SparseCentres,
+    add_columns,
+    fill_by_column,
     fill_squares,
     rank_squares,
     tally_moves,
+    with_repeats_summed,
 )
 
 _BLOCK_CELLS = 2**16  # Distances that one thread holds at a time
@@ -27,17 +31,11 @@ def _points(centres: Floats, matrix: CsrMatrix) -> SparseCentres:
     centres = np.ascontiguousarray(centres, np.float64)
     k, columns = centres.shape
     by_column = aligned_zeros((columns, -(-k // LANES64) * LANES64), np.float64)
-    if len(matrix.columns) < columns // 4:  # A few rows touch few columns.
-        by_column[matrix.columns, :k] = centres[:, matrix.columns].T
-    else:
-        for_ranges(
-            lambda a, b: np.copyto(by_column[a:b, :k], centres[:, a:b].T),
-            columns,
-            1 + _BLOCK_CELLS * 4 // k,
-        )
     norms = np.zeros(by_column.shape[1])
     norms[:k] = np.einsum("ij,ij->i", centres, centres)
-    return SparseCentres(centres, by_column, norms, np.full((k, 2), np.nan))
+    points = SparseCentres(centres, by_column, norms, np.full((k, 2), np.nan))
+    fill_by_column(matrix, points, np.zeros(columns, np.uint8))
+    return points
 
 
 class SparseRows(LocalRows):
@@ -61,11 +59,20 @@ class SparseRows(LocalRows):
     def part_size(self) -> int:
         return 2**15
 
+    @cached_property
+    def column_sums(self) -> tuple[Floats, Floats]:
+        """The sum of each column's values, and of their squares."""
+        sums, squares = np.zeros((2, len(self.origin)))
+        add_columns(self.matrix, sums, squares)
+        return sums, squares
+
     def survey(self) -> tuple[Floats, float, float]:
-        _, columns, values = self.matrix
-        squares = float(np.einsum("i,i->", values, values, dtype=np.float64))
-        sums: Any = np.bincount(columns, values, len(self.origin))
-        return sums, squares, squares  # Only dense rows have a use for a tight bound.
+        sums, squares = self.column_sums
+        total = float(squares.sum())
+        return sums, total, total  # Only dense rows have a use for a tight bound.
+
+    def surveys(self) -> list[tuple[Floats, float, float]]:
+        return [self.survey()]  # Cutting a matrix into parts would copy it.
 
     def start(self, centres: Floats) -> "SparseRun":
         return SparseRun(self, centres)
