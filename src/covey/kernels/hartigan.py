@@ -23,6 +23,7 @@ from covey.kernels.lanes import (
 )
 from covey.kernels.sparse import CsrMatrix, row_products
 
+_CACHED = 2**20  # So many sums stay in the cache, and fetching them ahead only costs time
 _FETCHED = 64  # Sums of each column that are fetched ahead; the processor foresees the rest
 
 
@@ -102,11 +103,12 @@ def _fill_spherical_costs(sums: SparseSums, norm: float, weight: float, own: int
 def move_rows(matrix: CsrMatrix, weights: Floats, sums: SparseSums, rows: Ints, k: int) -> None:
     """Put each of these rows where it adds least, counting how the centres shift."""
     for at, i in enumerate(rows):
-        ahead = rows[min(at + 1, len(rows) - 1)]
-        for entry in range(matrix.starts[ahead], matrix.starts[ahead + 1]):
-            start = matrix.columns[index(entry)] * len(sums.costs)
-            for c in range(0, min(k, _FETCHED), 8):
-                prefetch(sums.by_column, 8 * (start + c))
+        if sums.by_column.size > _CACHED:
+            ahead = rows[min(at + 1, len(rows) - 1)]
+            for entry in range(matrix.starts[ahead], matrix.starts[ahead + 1]):
+                start = matrix.columns[index(entry)] * len(sums.costs)
+                for c in range(0, min(k, _FETCHED), 8):
+                    prefetch(sums.by_column, 8 * (start + c))
         own, weight = sums.labels[i], weights[i]
         norm = row_products(matrix, i, sums.by_column, sums.products, 0)
         others = sums.masses[max(own, 0)] - weight
