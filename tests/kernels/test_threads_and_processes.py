@@ -146,6 +146,24 @@ def test_with_nowhere_to_cache_it_works_and_says_so_once(installed):
     assert answer == "[[5.]] 1"
 
 
+FIRST_FIT = """
+    import gc
+    from covey.kernels.search import search_centres
+    inertia = covey.KMeans(2).fit([[0], [1], [9]]).inertia_
+    print(inertia, len(search_centres.stats.cache_misses), gc.isenabled())
+"""
+
+
+def test_the_first_fit_has_a_second_process_compile_the_search(tmp_path):
+    output = output_of(FIRST_FIT, NUMBA_CACHE_DIR=str(tmp_path), OMP_NUM_THREADS="2")
+    assert output == "0.5 0 True"
+
+
+def test_the_first_fit_does_without_a_second_process_that_cannot_start(tmp_path):
+    script = "\n    import sys; sys.executable = 'no-such-program'" + FIRST_FIT
+    assert output_of(script, NUMBA_CACHE_DIR=str(tmp_path), OMP_NUM_THREADS="2") == "0.5 1 True"
+
+
 def test_a_damaged_cache_heals_itself(tmp_path):
     script = """
         import os, pathlib, numba

@@ -30,6 +30,8 @@ _STAMP = hashlib.sha256(
 # What a later Numba raises if the private parts that are used here have changed
 _NUMBA_CHANGED = (AttributeError, TypeError)
 
+loaded: set[str] = set()  # The kernels that this process found in the cache
+saved: set[str] = set()  # Those that it put there
 faults: set[str] = set()  # Why this process could not save a kernel
 
 
@@ -37,7 +39,7 @@ class KernelCache(caching.NullCache):
     """What a Numba dispatcher asks before it compiles, and tells afterwards."""
 
     def __init__(self, function: Callable[..., Any], lane_bits: int) -> None:
-        self._name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+        self._module, self._name = function.__module__.rpartition(".")[2], function.__name__
         self._lane_bits = lane_bits
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -49,6 +51,7 @@ class KernelCache(caching.NullCache):
                 if digest == _digest(content):
                     stored_signature, parts = pickle.loads(content)
                     if stored_signature == signature:
+                        loaded.add(self._name)
                         return compiler.CompileResult._rebuild(context, *parts)
         announce("Compiling for this processor; later runs skip this.", lasting=True)
         return None
@@ -66,6 +69,7 @@ class KernelCache(caching.NullCache):
         for folder in _folders():
             with suppress(OSError):
                 _write_whole(folder / name, _digest(content) + content)
+                saved.add(self._name)
                 return
         _warn_once(
             f"it cannot write to {' or '.join(map(str, _folders()))}. "
@@ -74,7 +78,7 @@ class KernelCache(caching.NullCache):
 
     def _file_name(self, signature: Any, codegen: Any) -> str:
         kind = _short_hash((signature, codegen.magic_tuple(), self._lane_bits))
-        return f"{self._name}.{sys.implementation.cache_tag}.{kind}.kernel"
+        return f"{self._module}.{self._name}.{sys.implementation.cache_tag}.{kind}.kernel"
 
 
 def filled_folders() -> list[Path]:

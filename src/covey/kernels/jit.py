@@ -1,5 +1,6 @@
 """How every kernel is compiled: for this processor, on first use, and cached on disk."""
 
+import gc
 import os
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -95,6 +96,18 @@ class _InlinedCompiler(compiler.Compiler):
         return super().define_pipelines()
 
 
+class _KernelCompiler(compiler.Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        """Compile with the garbage collector paused, which would add a third to the time."""
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_enabled:
+                gc.enable()
+
+
 INLINED = {
     **_OPTIONS,
     "forceinline": True,
@@ -111,7 +124,7 @@ flag: Any = np.bool_
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It fills the caller's arrays and allocates none."""
-    dispatcher = njit(**_OPTIONS)(function)
+    dispatcher = njit(**_OPTIONS, pipeline_class=_KernelCompiler)(function)
     dispatcher._cache = KernelCache(function, BITS)
     return cast(Function, dispatcher)
 

@@ -12,6 +12,7 @@ from covey.clustering.kmeans.coreset import coreset_size, sample
 from covey.clustering.kmeans.coreset_search import search_coreset
 from covey.clustering.kmeans.cosine import Metric
 from covey.clustering.kmeans.dense import DenseRows
+from covey.clustering.kmeans.first_fit import compile_side_by_side
 from covey.clustering.kmeans.hartigan import search_sparse
 from covey.clustering.kmeans.inputs import local_rows, under_metric
 from covey.clustering.kmeans.lloyd import (
@@ -53,6 +54,8 @@ def fit_rows(rows: Rows, plan: KMeansPlan, seed: int) -> KMeansFit:
     rows = under_metric(rows, plan.metric)
     rows.expect_many_passes(plan.k)
     stop_rule = StopRule(plan.iterations, rows.tolerance(plan.tolerance), watch=plan.watch)
+    if isinstance(rows, DenseRows) and not plan.restarts:
+        compile_side_by_side(rows)
     strategy = choose_strategy(rows, plan)
     run, done = strategy(rows, plan, stop_rule, seed)
     run.assign()
