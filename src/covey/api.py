@@ -17,7 +17,8 @@ from covey.arrays import Ints
 from covey.errors import ModelError, OptionError
 from covey.export.summary import means_table, profile_table, summarise
 from covey.mentions import mention
-from covey.options import DECLARATIONS, GROUPS, Options, names_in, run_folder
+from covey.options import DECLARATIONS, GROUPS, Options, names_in
+from covey.parsers import run_folder
 from covey.segmentation import pipeline
 from covey.segmentation.labelling import with_segments
 from covey.segmentation.model import load_model

@@ -5,25 +5,21 @@ from the fields of `Options`. It loads nothing heavy, so that `covey --help` is 
 """
 
 import datetime as dt
-import math
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
-from decimal import Decimal
 from difflib import get_close_matches
-from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+from covey import parsers
 from covey.errors import OptionError
 from covey.mentions import mention
 
 NONE = "none"  # In place of a column: the log has no such thing
 METHODS = ("auto", "kmeans", "density", "mixture", "dbscan", "hierarchical")
 STATUS_MEANINGS = ("sale", "cancelled", "refund", "refunded")
-MOST_SEGMENTS = 200
 
 # The groups of options that each job takes.
 GROUPS = {
@@ -34,189 +30,9 @@ GROUPS = {
 }
 
 _LONGEST_WINDOW = 36_500
-_DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ","}
-_PAIR = re.compile(r"(.+?)=\s*(\w+)\s*(?:,|$)")  # The part before the sign may hold commas
 _METHOD_OF = {"linkage": "hierarchical", "eps": "dbscan", "min_samples": "dbscan"}
 _OTHER_NAMES = {"n_clusters": "k", "random_state": "seed", "features": "columns"}
 _FOR_SAVING = ("out", "output", "folder", "force", "excel")
-
-# Takes an option's name and the value as given, and returns the checked value.
-Parser = Callable[[str, Any], Any]
-
-
-def _text(name: str, value: Any) -> str:
-    return str(value)
-
-
-def _as_given(name: str, value: Any) -> Any:
-    return value
-
-
-def _yes_or_no(name: str, value: Any) -> bool:
-    return bool(value)
-
-
-def _one_of(*choices: str) -> Parser:
-    def parse(name: str, value: Any) -> str:
-        if value not in choices:
-            raise OptionError(
-                f"There is no {mention(name)} {value!r}. Choose from {', '.join(choices)}."
-            )
-        return value
-
-    return parse
-
-
-def _whole_number(least: int, most: float = math.inf) -> Parser:
-    def parse(name: str, value: Any) -> int:
-        if isinstance(value, str) and re.fullmatch(r"\s*-?\d{1,18}\s*", value):
-            value = int(value)
-        whole = isinstance(value, Integral) and not isinstance(value, bool)
-        if not (whole and least <= value <= most):
-            span = f"from {least} to {most}" if most < math.inf else f"of {least} or more"
-            raise OptionError(f"{mention(name)} must be a whole number {span}; got {value!r}.")
-        return int(value)
-
-    return parse
-
-
-def _distance(name: str, value: Any) -> float:
-    with suppress(TypeError, ValueError, OverflowError):
-        if 0 < float(value) < math.inf:
-            return float(value)
-    raise OptionError(f"{mention(name)} is a distance, so it must be above 0; got {value!r}.")
-
-
-def _fraction(value: Any) -> float:
-    """Return 0.1 for `10%` and for `0.1`. NaN for what is no number."""
-    text = str(value).strip()
-    with suppress(ValueError, ArithmeticError):
-        return float(Decimal(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
-    return math.nan
-
-
-def _share(name: str, value: Any) -> float:
-    if 0 < _fraction(value) < 1:
-        return _fraction(value)
-    raise OptionError(
-        f"{mention(name)} is a share between 0 and 100%, such as 10% or 0.1; got {value!r}."
-    )
-
-
-def _share_or_count(name: str, value: Any) -> float:
-    size = _fraction(value)
-    if 0 < size < 1:
-        return size
-    if size >= 2 and size.is_integer() and "%" not in str(value):
-        return int(size)
-    raise OptionError(
-        f"{mention(name)} is a share under 100%, such as 10% or 0.1, or a count of 2 or more, such "
-        f"as 500; got {value!r}."
-    )
-
-
-def _range(name: str, value: Any) -> tuple[int, int]:
-    ends = value
-    if isinstance(value, str) and (found := re.fullmatch(r"\s*(\d+)\s*[-–,:]\s*(\d+)\s*", value)):
-        ends = int(found[1]), int(found[2])
-    elif isinstance(value, range) and value.step == 1:
-        ends = value.start, value.stop - 1
-    if not isinstance(ends, tuple | list) or len(ends) != 2:
-        example = mention(**{name: (2, 10)})
-        raise OptionError(f"{mention(name)} needs its two ends, as in {example}; got {value!r}.")
-    low = _whole_number(2, MOST_SEGMENTS)(name, ends[0])
-    return low, _whole_number(low, MOST_SEGMENTS)(name, ends[1])
-
-
-def _column_list(name: str, value: Any) -> tuple[str, ...]:
-    columns = value.split(",") if isinstance(value, str) else value
-    columns = columns if isinstance(columns, Iterable) else [columns]
-    return tuple(filter(None, (str(column).strip() for column in columns)))
-
-
-def _several(name: str, value: Any) -> tuple[Any, ...]:
-    return tuple(value) if isinstance(value, list | tuple) else (value,)
-
-
-def _texts(name: str, value: Any) -> tuple[str, ...]:
-    return tuple(map(str, _several(name, value)))
-
-
-def _sources(name: str, value: Any) -> tuple[Any, ...]:
-    sources = _several(name, value)
-    if any(isinstance(each, str) and "://" in each for each in sources):
-        raise OptionError(f"{mention(name)} takes a file, or the name of a sheet or table: no URL.")
-    return sources
-
-
-def _day(name: str, value: Any) -> dt.date:
-    try:
-        day = dt.datetime.fromisoformat(str(value).strip()).date()
-    except ValueError:
-        day = dt.date.min
-    if day.year < 1000:
-        raise OptionError(f"{mention(name)} is a date such as 2024-12-31, not {value!r}.")
-    return day
-
-
-def run_folder(name: str, value: Any) -> Path:
-    """Return the path of a saved run."""
-    if not isinstance(value, str | PathLike):
-        raise OptionError(
-            f"`{name}` is a run's folder, as result.save() returns it; got {type(value).__name__}."
-        )
-    return Path(value)
-
-
-def _encoding(name: str, value: Any) -> str:
-    try:
-        "a".encode(value)
-    except (LookupError, TypeError, ValueError):
-        raise OptionError(
-            f"{mention(name)} {value!r} is not a text encoding. Try utf-8, cp1252 or utf-16."
-        ) from None
-    return value
-
-
-def _date_pattern(name: str, value: Any) -> str:
-    codes = re.findall("%.", str(value))
-    if len(set(codes)) < len(codes) or not {"%Y", "%y"} & set(codes):
-        raise OptionError(
-            f"{mention(name)} {value!r} is not a date pattern. Write it with %d, %m and %Y, "
-            "once each: %d/%m/%Y is day first and %m/%d/%Y is month first."
-        )
-    return value
-
-
-def _decimal(name: str, value: Any) -> str:
-    if str(value) not in _DECIMAL_MARKS:
-        raise OptionError(f"{mention(name)} is 'point' or 'comma', not {value!r}.")
-    return value
-
-
-def _pairs(example: str, meanings: tuple[str, ...]) -> Parser:
-    def parse(name: str, value: Any) -> str:
-        # A list is a repeated flag.
-        text = ",".join(value) if isinstance(value, list | tuple) else str(value)
-        found = split_pairs(text)
-        if _PAIR.sub("", text).strip() or not found or not set(found.values()) <= set(meanings):
-            raise OptionError(
-                f"{mention(name)} takes pairs such as {example}, not {text!r}. "
-                f"After the sign comes one of {', '.join(meanings)}."
-            )
-        return text
-
-    return parse
-
-
-def _date_pairs(name: str, value: Any) -> str:
-    pairs = split_pairs(_pairs("1900-01-01=missing", ("missing", "real"))(name, value))
-    return ",".join(f"{_day(name, day)}={meaning}" for day, meaning in pairs.items())
-
-
-def split_pairs(text: str | None) -> dict[str, str]:
-    """Return the pairs of an option such as `status_means`, in small letters."""
-    return {key.strip(): meaning for key, meaning in _PAIR.findall((text or "").lower())}
 
 
 @dataclass(frozen=True)
@@ -226,7 +42,7 @@ class Declaration:
     group: str  # Its panel in the command's help
     metavar: str  # What stands for its value there; empty for a switch
     help: str
-    parse: Parser
+    parse: parsers.Parser
     saved: bool  # Kept in a model's `settings`, for later runs to start from
 
 
@@ -234,7 +50,7 @@ def _option(
     group: str,
     metavar: str,
     help: str,
-    parse: Parser = _text,
+    parse: parsers.Parser = parsers.as_text,
     *,
     default: Any = None,
     saved: bool = False,
@@ -251,55 +67,59 @@ class Options:
         "Segments",
         "NAME",
         "auto (default), kmeans, density, mixture, dbscan or hierarchical.",
-        _one_of(*METHODS),
+        parsers.one_of(*METHODS),
         default="auto",
         saved=True,
     )
     k: int | None = _option(
-        "Segments", "N", "How many segments. Default: Covey chooses.", _whole_number(1), saved=True
+        "Segments",
+        "N",
+        "How many segments. Default: Covey chooses.",
+        parsers.whole_number(1),
+        saved=True,
     )
     k_range: tuple[int, int] | None = _option(
-        "Segments", "2-10", "The fewest and the most segments to try.", _range, saved=True
+        "Segments", "2-10", "The fewest and the most segments to try.", parsers.k_range, saved=True
     )
     min_size: float | None = _option(
         "Segments",
         "10%",
         "The smallest segment: a share, such as 10% or 0.1, or a count of rows, such as 500.",
-        _share_or_count,
+        parsers.share_or_count,
         saved=True,
     )
     linkage: str | None = _option(
         "Segments",
         "NAME",
         "For hierarchical: ward, single, complete or average.",
-        _one_of("ward", "single", "complete", "average"),
+        parsers.one_of("ward", "single", "complete", "average"),
         saved=True,
     )
     eps: float | None = _option(
-        "Segments", "R", "For dbscan: the radius, in prepared units.", _distance, saved=True
+        "Segments", "R", "For dbscan: the radius, in prepared units.", parsers.distance, saved=True
     )
     min_samples: int | None = _option(
         "Segments",
         "N",
         "For dbscan: the rows within that radius that make a core.",
-        _whole_number(1),
+        parsers.whole_number(1),
         saved=True,
     )
     like: Path | None = _option(
-        "Segments", "RUN", "Keep an earlier run's numbers, names and colours.", run_folder
+        "Segments", "RUN", "Keep an earlier run's numbers, names and colours.", parsers.run_folder
     )
 
     kind: str | None = _option(
         "Features",
         "KIND",
         "table or transactions. Default: found from the columns.",
-        _one_of("table", "transactions"),
+        parsers.one_of("table", "transactions"),
     )
     columns: tuple[str, ...] = _option(
         "Features",
         "A,B",
         "Use only these columns or, on a log, these measures and attributes.",
-        _column_list,
+        parsers.column_list,
         default=(),
     )
     mix: str | None = _option(
@@ -309,16 +129,20 @@ class Options:
         saved=True,
     )
     ignore: tuple[str, ...] = _option(
-        "Features", "A,B", "Do not use these columns.", _column_list, default=(), saved=True
+        "Features", "A,B", "Do not use these columns.", parsers.column_list, default=(), saved=True
     )
     scale: bool | None = _option(
-        "Features", "", "Whether to standardise the columns. Default: yes.", _yes_or_no, saved=True
+        "Features",
+        "",
+        "Whether to standardise the columns. Default: yes.",
+        parsers.yes_or_no,
+        saved=True,
     )
     seed: int | None = _option(
         "Segments",
         "N",
         "The random seed. The default is fixed.",
-        _whole_number(0, 2**32 - 1),
+        parsers.whole_number(0, 2**32 - 1),
         saved=True,
     )
 
@@ -331,14 +155,14 @@ class Options:
         "Rows",
         "10%",
         "Keep this random share of each segment out of the lists, to measure a campaign against.",
-        _share,
+        parsers.share,
     )
 
     horizon: int | None = _option(
         "Forecast",
         "DAYS",
         "The days ahead that a log's forecast covers. Default: 90, or a quarter of a short log.",
-        _whole_number(1, _LONGEST_WINDOW),
+        parsers.whole_number(1, _LONGEST_WINDOW),
         saved=True,
     )
 
@@ -351,13 +175,13 @@ class Options:
     quantity: str | None = _option("Logs", "COL", "With a price, in place of an amount.")
     price: str | None = _option("Logs", "COL", "The price of one unit.")
     status: str | tuple[str, ...] | None = _option(
-        "Logs", "COL", "Marks cancelled, void and failed rows.", _as_given
+        "Logs", "COL", "Marks cancelled, void and failed rows.", parsers.as_given
     )
     status_means: str | None = _option(
         "Logs",
         "A=B,C=D",
         f"What statuses mean, as in SC=refund: {', '.join(STATUS_MEANINGS)}.",
-        _pairs("SC=refund,lost=cancelled", STATUS_MEANINGS),
+        parsers.meaning_pairs("SC=refund,lost=cancelled", STATUS_MEANINGS),
     )
     refund: str | None = _option("Logs", "COL", "Refunded amounts, to subtract.")
     discount: str | None = _option("Logs", "COL", "Discounts, to subtract.")
@@ -365,59 +189,66 @@ class Options:
         "Logs",
         "KIND",
         "What a discount is: share (0.1), percent (10), sum, or unit (a sum off each item).",
-        _one_of("share", "percent", "sum", "unit"),
+        parsers.one_of("share", "percent", "sum", "unit"),
     )
     cents: bool | None = _option(
-        "Logs", "", "Amounts are in the currency's smallest unit.", _yes_or_no
+        "Logs", "", "Amounts are in the currency's smallest unit.", parsers.yes_or_no
     )
     currency: str | None = _option("Logs", "CODE", "Keep only the rows in this currency.")
     amount_per: str | None = _option(
         "Logs",
         "line|order",
         "line or order: what the amount on each row is the value of.",
-        _one_of("line", "order"),
+        parsers.one_of("line", "order"),
     )
     negate: bool | None = _option(
-        "Logs", "", "Purchases are written as negative amounts.", _yes_or_no
+        "Logs", "", "Purchases are written as negative amounts.", parsers.yes_or_no
     )
     opposite: str | None = _option(
         "Logs",
         "refund|skip",
         "What the rows are whose sign is opposite to a purchase's.",
-        _one_of("refund", "skip"),
+        parsers.one_of("refund", "skip"),
     )
     fallback: tuple[str, ...] = _option(
-        "Logs", "A,B", "Say who bought where the customer is blank.", _column_list, default=()
+        "Logs",
+        "A,B",
+        "Say who bought where the customer is blank.",
+        parsers.column_list,
+        default=(),
     )
     guest: tuple[str, ...] = _option(
-        "Logs", "ID,ID", "Ids that stand for walk-in customers.", _column_list, default=()
+        "Logs", "ID,ID", "Ids that stand for walk-in customers.", parsers.column_list, default=()
     )
     match_ids: str | None = _option(
         "Logs",
         "loose|exact",
         "Whether ids that differ in letter case or leading zeros are one customer.",
-        _one_of("loose", "exact"),
+        parsers.one_of("loose", "exact"),
     )
     dates_mean: str | None = _option(
         "Logs",
         "A=B,C=D",
         "What odd dates are: missing or real.",
-        _date_pairs,
+        parsers.date_pairs,
     )
     copies: str | None = _option(
         "Logs",
         "once|keep",
         "What to do with the rows that overlapping exports share.",
-        _one_of("once", "keep"),
+        parsers.one_of("once", "keep"),
     )
     as_of: dt.date | None = _option(
-        "Logs", "DATE", "Measure as of this day. Default: the day after the log ends.", _day
+        "Logs",
+        "DATE",
+        "Measure as of this day. Default: the day after the log ends.",
+        parsers.calendar_day,
     )
     window: int | None = _option(
         "Logs",
         "DAYS",
         "Count only this many days before the as-of date.",
-        _whole_number(1, _LONGEST_WINDOW),
+        parsers.whole_number(1, _LONGEST_WINDOW),
         saved=True,
     )
     scheduler: str | None = _option(
@@ -425,10 +256,14 @@ class Options:
     )
 
     encoding: str | None = _option(
-        "Files", "NAME", "The text encoding, such as cp1252.", _encoding, saved=True
+        "Files", "NAME", "The text encoding, such as cp1252.", parsers.encoding, saved=True
     )
     sheet: str | int | None = _option(
-        "Files", "NAME", "The sheet of a workbook, or its position from 1.", _as_given, saved=True
+        "Files",
+        "NAME",
+        "The sheet of a workbook, or its position from 1.",
+        parsers.as_given,
+        saved=True,
     )
     table: str | None = _option("Files", "NAME", "The table of a database.", saved=True)
     query: str | None = _option("Files", "SQL", "A SELECT to run on a database.", saved=True)
@@ -436,7 +271,7 @@ class Options:
         "Files",
         "SOURCE",
         "Add the columns of a file, or of another sheet or table. Repeat it for several.",
-        _sources,
+        parsers.join_sources,
         default=(),
         saved=True,
     )
@@ -444,14 +279,20 @@ class Options:
         "Files",
         "COL",
         "The key of a join, or A=B if its two names differ. Default: found from the columns.",
-        _texts,
+        parsers.as_texts,
         default=(),
         saved=True,
     )
     date_format: str | None = _option(
-        "Files", "PATTERN", "How dates are written, such as %d/%m/%Y.", _date_pattern, saved=True
+        "Files",
+        "PATTERN",
+        "How dates are written, such as %d/%m/%Y.",
+        parsers.date_pattern,
+        saved=True,
     )
-    decimal: str | None = _option("Files", "point|comma", "The decimal mark.", _decimal, saved=True)
+    decimal: str | None = _option(
+        "Files", "point|comma", "The decimal mark.", parsers.decimal_mark, saved=True
+    )
 
     def __post_init__(self) -> None:
         """Turn each value, which may be the command's text, into its type, and check it."""
@@ -525,7 +366,7 @@ class Options:
 
     @property
     def decimal_mark(self) -> str | None:
-        return _DECIMAL_MARKS.get(self.decimal or "")
+        return parsers.DECIMAL_MARKS.get(self.decimal or "")
 
 
 DECLARATIONS: dict[str, Declaration] = {

@@ -25,7 +25,8 @@ from covey.export.sql_text import (
     text_literal,
 )
 from covey.mentions import mention
-from covey.options import NONE, split_pairs
+from covey.options import NONE
+from covey.parsers import split_pairs
 from covey.segmentation.model import LogReading
 from covey.tables.cells import MISSING
 from covey.tables.vocabulary import phrases, section

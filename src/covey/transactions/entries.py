@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from covey.options import split_pairs
+from covey.parsers import split_pairs
 from covey.tables.cells import TOTAL
 from covey.tables.dates import DateStyle, read_days
 from covey.tables.numbers import read_numbers, rough_numbers

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from covey.options import split_pairs
+from covey.parsers import split_pairs
 from covey.tables import Table
 from covey.tables.cells import is_missing
 from covey.tables.vocabulary import called, expanded, section, spells

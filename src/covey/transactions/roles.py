@@ -7,7 +7,8 @@ import polars as pl
 from covey.decisions import Decision
 from covey.errors import ColumnError, OptionError
 from covey.mentions import mention
-from covey.options import NONE, Options, split_pairs
+from covey.options import NONE, Options
+from covey.parsers import split_pairs
 from covey.tables import Table
 from covey.tables.cells import as_ids
 from covey.tables.names import listed, match_name

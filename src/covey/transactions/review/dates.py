@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import polars as pl
 
-from covey.options import split_pairs
+from covey.parsers import split_pairs
 from covey.transactions.review.findings import Review
 from covey.wording import counted, joined
 

@@ -4,7 +4,8 @@ import polars as pl
 
 from covey.errors import OptionError
 from covey.mentions import mention
-from covey.options import NONE, split_pairs
+from covey.options import NONE
+from covey.parsers import split_pairs
 from covey.tables.names import listed, quoted
 from covey.tables.vocabulary import section, spells
 from covey.transactions.currencies import check_has_currency
