@@ -80,9 +80,9 @@ def dendrogram(source: Any, *, ax: Axes | None = None) -> Axes:
     """The last merges of a result, a fitted `AgglomerativeClustering` or a linkage matrix."""
     if isinstance(source, Result):
         run = source.segmentation
-        if not (run.diagnostics and run.diagnostics.dendrogram):
+        if not run.fit_charts.tree:
             raise OptionError("This result has no dendrogram. Segment with method='hierarchical'.")
-        tree.draw_run_dendrogram(ax := _axes(ax), run, run.diagnostics.dendrogram)
+        tree.draw_run_dendrogram(ax := _axes(ax), run, run.fit_charts.tree)
         return ax
     matrix = _linkage_matrix(source)
     labels = getattr(source, "labels_", np.zeros(len(matrix) + 1, int))

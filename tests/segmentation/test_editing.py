@@ -13,8 +13,8 @@ import pytest
 import covey
 from covey.errors import FileError, OptionError
 from covey.export.sql import segment_query
-from covey.segmentation.findings import explain_k
 from covey.segmentation.model import load_model
+from covey.segmentation.reliability import explain_k
 from covey.transactions.synthetic import END, synthetic_log
 from tests.examples import kept, shoppers
 
@@ -142,6 +142,16 @@ def test_every_method_can_be_merged(method, tmp_path):
     assert np.array_equal(edited.labels, expected)
     assert edited.segmentation.model.format == 2
     assert np.array_equal(covey.assign(kept(edited, tmp_path / "edited"), table).labels, expected)
+
+
+@pytest.mark.parametrize("method", ["kmeans", "dbscan", "hierarchical"])
+def test_an_edited_report_has_every_chart(method, tmp_path):
+    first = covey.segment(shoppers(200).select("age", "income"), method=method)
+    run = first.save(tmp_path / "run")
+    edited = covey.edit(run, merge="0,2").save(tmp_path / "edited")
+    before, after = ((folder / "report.html").read_text() for folder in (run, edited))
+    assert after.count("<svg") == before.count("<svg")
+    assert any(summary(edited)["fit_charts"].values())
 
 
 def test_the_users_columns_come_back_byte_for_byte(awkward, tmp_path):

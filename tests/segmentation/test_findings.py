@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import covey
-from covey.segmentation.findings import explain_k
+from covey.segmentation.reliability import explain_k
 from covey.wording import estimate, money
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import covey
 from covey.errors import ColumnError, ModelError, OptionError
-from covey.segmentation.findings import explain_k
+from covey.segmentation.reliability import explain_k
 from covey.validation.agreement import adjusted_rand_index
 
 REGULARS, TASTES = 600, 3

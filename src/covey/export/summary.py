@@ -6,22 +6,21 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from covey.mentions import with_flags
-from covey.segmentation.campaign import Campaign
-from covey.segmentation.fitting.fit import Diagnostics
-from covey.segmentation.forecast import Forecast
-from covey.segmentation.movers import Movers
 from covey.segmentation.profiles import Profile
 from covey.segmentation.result import Segment, Segmentation
-
-_LEADING_LEVELS = 3
+from covey.segmentation.summary import build_summary
 
 
 def plain(value: Any) -> Any:
     """Return `value` in JSON's types, with options spelled as flags and NaN as null."""
     if is_dataclass(value):
         return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, Struct):
+        return plain(asdict(value))
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
@@ -35,125 +34,7 @@ def plain(value: Any) -> Any:
 
 def summarise(result: Segmentation) -> dict[str, Any]:
     """Return the content of summary.json."""
-    model = result.model
-    summary = {
-        "title": result.title,
-        "kind": model.kind,
-        "rows": result.overall.size,
-        "features": model.preparation.columns,
-        "method": model.method,
-        "k": len(result.segments),
-        "verdict": model.verdict.kind,
-        "verdict_sentence": model.verdict.sentence,
-        "findings": result.findings,
-        "trust": result.trust,
-        "segments": list(map(_segment, result.segments, result.mean_silhouettes)),
-        "overall": _figures(result.overall),
-        "noise": result.noise,
-        "outliers": result.outliers.sum(),
-        **_search(result.diagnostics),
-        "decisions": result.decisions,
-        "as_of": result.as_of,
-        "period": result.period,
-        "currency": result.currency,
-        "window": model.log and model.log.window,
-        "reconciliation": result.reconciliation,
-        "compare": result.comparison,
-        "stages": _stages(result),
-        "stage_history": result.stage_history,
-        "horizon": result.horizon,
-        "forecast": result.forecast and _forecast(result.forecast),
-        "backtest": result.backtest,
-        "movers": result.movers and _movers(result.movers),
-        "holdout": result.holdout,
-        "outcome": result.campaign and result.campaign.segments,
-        "campaign": result.campaign and _campaign(result.campaign),
-        "drift": result.drift,
-    }
-    return plain(summary)
-
-
-def _segment(segment: Segment, silhouette: float | None) -> dict[str, Any]:
-    return {
-        "segment": segment.number,
-        "name": segment.name,
-        "description": segment.description,
-        "action": segment.action,
-        "colour": segment.colour,
-        "stage": segment.stage,
-        "expected_spend": segment.expected_spend,
-        "spend_at_risk": segment.spend_at_risk,
-        "stability": segment.stability,
-        "silhouette": silhouette,
-        **_figures(segment.profile),
-        "rule": segment.rule,
-        "typical": segment.typical,
-        "traits": segment.traits,
-        "favourites": segment.favourites,
-    }
-
-
-def _figures(profile: Profile) -> dict[str, Any]:
-    numbers = {number.pop("column"): number for number in plain(profile.numbers)}
-    categories = {c.column: c.levels[:_LEADING_LEVELS] for c in profile.categories}
-    return {
-        "size": profile.size,
-        "share": profile.share,
-        "revenue": profile.revenue,
-        "revenue_share": profile.revenue_share,
-        "numbers": numbers,
-        "categories": categories,
-    }
-
-
-def _search(diagnostics: Diagnostics | None) -> dict[str, Any]:
-    """Return the verdict's evidence and how k was chosen. A saved model has neither."""
-    found = diagnostics or Diagnostics()
-    candidates = [
-        {
-            "k": candidate.k,
-            "inertia": candidate.inertia,
-            "silhouette": candidate.silhouette,
-            "silhouette_error": candidate.silhouette_error,
-            "stability": found.lowest_stability(candidate.k),
-        }
-        for candidate in found.candidates
-    ]
-    return {
-        "evidence": found.evidence,
-        "candidates": candidates,
-        "elbow": found.elbow,
-        "cost_of_k": found.cost and vars(found.cost) | {"sentence": found.cost.sentence},
-    }
-
-
-def _stages(result: Segmentation) -> list[dict[str, Any]] | None:
-    if not (result.stage_rule and result.stage_counts):
-        return None
-    return [
-        {"stage": stage, "meaning": meaning, "size": result.stage_counts.sizes[stage]}
-        for stage, meaning in result.stage_rule.meanings.items()
-    ]
-
-
-def _forecast(forecast: Forecast) -> dict[str, Any]:
-    return {
-        "horizon": forecast.horizon,
-        "trusted": forecast.is_trusted,
-        "sentence": forecast.sentence,
-        "test": forecast.test,
-    }
-
-
-def _movers(movers: Movers) -> dict[str, Any]:
-    flows = [dict(zip(("before", "after", "rows"), flow, strict=True)) for flow in movers.flows]
-    names = "since", "until", "stayed", "moved", "new", "gone", "sentence", "moves"
-    ways = {way: movers.count(way) for way in ("up", "down")}
-    return {name: getattr(movers, name) for name in names} | ways | {"flows": flows}
-
-
-def _campaign(campaign: Campaign) -> dict[str, Any]:
-    return {name: value for name, value in vars(campaign).items() if name != "segments"}
+    return plain(build_summary(result))
 
 
 def means_table(result: Segmentation) -> pl.DataFrame:

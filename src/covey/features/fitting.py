@@ -17,7 +17,7 @@ from covey.features.preparation import CategoryFeature, NumberFeature, Preparati
 from covey.features.privacy import shared_value
 from covey.features.roles import Role
 
-_MOST_LEVELS = 50
+_MOST_INDICATORS = 50  # Of one category. Rarer levels would add width, and no segment.
 _INDICATOR_CELLS = 10_000_000  # Past this, the rarest levels are pooled, to bound the memory.
 _COMMON = 0.05  # A level with this share of the rows is never pooled.
 
@@ -139,7 +139,7 @@ def _fit_categories(columns: Sequence[pl.Series]) -> list[CategoryFeature]:
     """Return an indicator for as many levels as there is room for, the commonest of all first."""
     if not columns:
         return []
-    rows, counts = len(columns[0]), [level_counts(c).head(_MOST_LEVELS) for c in columns]
+    rows, counts = len(columns[0]), [level_counts(c).head(_MOST_INDICATORS) for c in columns]
     sizes = np.concatenate([each["count"].to_numpy() for each in counts]).astype(np.int64)
     kept = sizes >= _COMMON * rows
     kept[np.argsort(-sizes, kind="stable")[: _INDICATOR_CELLS // rows]] = True

@@ -1,7 +1,7 @@
 """The tables of the report's sections on movers and on a campaign."""
 
 from covey.report.grids import Cell, Grid, Row
-from covey.report.text import number, share
+from covey.report.text import share
 from covey.report.view import MOST_SEGMENTS, ReportView
 from covey.segmentation.campaign import Campaign, Holdout, Outcome
 from covey.segmentation.movers import Movers
@@ -30,7 +30,7 @@ def holdout_grid(shown: ReportView, holdout: Holdout) -> Grid:
     rows = []
     for group in (*(g for g in holdout.segments if g.segment in segments), holdout.overall):
         texts = [f"{group.mailed:,}", f"{group.held_out:,}"]
-        texts += [number(group.usual_spend), _signed(group.detectable_lift)]
+        texts += [shown.run.as_outcome(group.usual_spend), _signed(shown, group.detectable_lift)]
         cells = list(map(Cell, texts[: len(columns)]))
         if group.segment is None:
             rows.append(Row(cells, label=f"All {shown.run.noun}s", marked=True))
@@ -41,23 +41,23 @@ def holdout_grid(shown: ReportView, holdout: Holdout) -> Grid:
 
 def outcome_grid(shown: ReportView, campaign: Campaign) -> Grid:
     """Return what each earlier segment went on to do."""
-    rows = [
-        _row(shown, o, [Cell(f"{o.size:,}"), Cell(share(o.repeat_rate)), Cell(number(o.spend))])
-        for o in _outcomes(campaign)
-    ]
+    rows = []
+    for outcome in _outcomes(campaign):
+        texts = f"{outcome.size:,}", share(outcome.repeat_rate), shown.run.as_outcome(outcome.spend)
+        rows.append(_row(shown, outcome, list(map(Cell, texts))))
     return Grid("Segment then", ["Customers", "Bought again", f"Mean {_measure(shown)}"], rows)
 
 
 def lift_grid(shown: ReportView, campaign: Campaign) -> Grid:
     """Return those mailed against those held out, in each earlier segment that has both."""
-    rows = []
+    rows, written = [], shown.run.as_outcome
     for outcome in _outcomes(campaign):
         if outcome.held_out and outcome.finding:
-            interval = f"{_signed(outcome.lift_low)} to {_signed(outcome.lift_high)}"
+            interval = f"{_signed(shown, outcome.lift_low)} to {_signed(shown, outcome.lift_high)}"
             cells = [
-                Cell(number(outcome.mailed_spend), f"{outcome.size - outcome.held_out:,} mailed"),
-                Cell(number(outcome.held_out_spend), f"{outcome.held_out:,} held out"),
-                Cell(_signed(outcome.lift), interval),
+                Cell(written(outcome.mailed_spend), f"{outcome.size - outcome.held_out:,} mailed"),
+                Cell(written(outcome.held_out_spend), f"{outcome.held_out:,} held out"),
+                Cell(_signed(shown, outcome.lift), interval),
                 Cell(outcome.finding.capitalize()),
             ]
             rows.append(_row(shown, outcome, cells))
@@ -78,12 +78,10 @@ def _row(shown: ReportView, outcome: Outcome, cells: list[Cell]) -> Row:
 
 
 def _measure(shown: ReportView) -> str:
-    if shown.run.overall.revenue is None:
-        return "orders"
-    return f"spend ({shown.run.currency})" if shown.run.currency else "spend"
+    return "orders" if shown.run.overall.revenue is None else "spend"
 
 
-def _signed(value: float | None) -> str:
+def _signed(shown: ReportView, value: float | None) -> str:
     if not value:
-        return number(value)
-    return ("+" if value > 0 else "−") + number(abs(value))
+        return shown.run.as_outcome(value)
+    return ("+" if value > 0 else "−") + shown.run.as_outcome(abs(value))

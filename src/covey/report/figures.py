@@ -103,33 +103,34 @@ def choice_charts(shown: ReportView, diagnostics: Diagnostics) -> Iterator[Chart
         partial(choice.draw_silhouette_by_k, candidates=candidates, chosen=chosen),
         Canvas(),
     )
-    steps = flows.split_steps(candidates, shown.run.model.fitted_k)
-    if len(steps) > 1 and not (shown.run.is_tiered or shown.run.model.options.mix):
+    steps = shown.run.fit_charts.splits
+    if len(steps) > 1:
         yield Chart(
             "How segments split",
             "Bands that stay whole as k grows are firm groups. Each has the colour of the "
             "segment that holds most of it.",
             f"How rows regroup as k grows from {steps[0].k} to {steps[-1].k}.",
-            partial(flows.draw_splits, shown=shown, steps=steps),
+            partial(flows.draw_splits, shown=shown, splits=steps),
             Canvas(left=10, right=10, top=0),
         )
 
 
-def method_charts(shown: ReportView, diagnostics: Diagnostics) -> Iterator[Chart]:
-    if diagnostics.dendrogram:
+def method_charts(shown: ReportView) -> Iterator[Chart]:
+    saved = shown.run.fit_charts
+    if saved.tree:
         yield Chart(
             "The dendrogram",
             "Groups merge from the bottom up. A long stem across the cut is a distinct segment.",
-            f"A dendrogram, cut into {shown.run.members.k} segments.",
-            partial(tree.draw_run_dendrogram, run=shown.run, tree=diagnostics.dendrogram),
+            f"A dendrogram, cut into {shown.run.model.fitted_k} segments.",
+            partial(tree.draw_run_dendrogram, run=shown.run, tree=saved.tree),
             Canvas(),
         )
-    if diagnostics.k_distances:
+    if saved.curve:
         yield Chart(
             "The k-distance curve",
             "Rows under the line are in dense places. A good radius (eps) lies at the bend.",
-            f"The sorted k-distances, with the radius at {diagnostics.k_distances.eps:.3g}.",
-            partial(choice.draw_k_distances, curve=diagnostics.k_distances),
+            f"The sorted k-distances, with the radius at {saved.curve.eps:.3g}.",
+            partial(choice.draw_k_distances, curve=saved.curve),
             Canvas(),
         )
 

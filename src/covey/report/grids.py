@@ -20,6 +20,7 @@ from covey.segmentation.stages import STAGES
 from covey.transactions import Reconciliation
 from covey.wording import long_date, money
 
+# What fits a few screens. summary.json has the rest.
 _LEVELS_WITH_ROOM = 4
 _MOST_NUMBERS = 18
 _MOST_CATEGORIES = 12
@@ -185,14 +186,13 @@ def stage_grid(history: StageHistory) -> Grid:
     return Grid("As of", [stage.capitalize() for stage in STAGES], rows)
 
 
-def forecast_grid(backtest: Backtest, forecast: GroupingScore, currency: str | None) -> Grid:
-    in_money = backtest.measure == "spend"
+def forecast_grid(backtest: Backtest, forecast: GroupingScore, shown: ReportView) -> Grid:
     rows = [
         Row(
             [
                 Cell(f"{group.size:,}"),
                 Cell(share(group.repeat_rate), fill=shade(1.5 * (group.repeat_rate or 0))),
-                Cell(money(group.mean_spend, currency) if in_money else number(group.mean_spend)),
+                Cell(shown.run.as_outcome(group.mean_spend)),
                 Cell(share(group.spend_share)),
             ],
             label=group.name,

@@ -9,18 +9,19 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from covey.features.privacy import shareable_ids
+from covey.features.privacy import FEWEST_MEMBERS, shareable_ids
 from covey.mentions import flag, flag_with_value
 from covey.options import is_private_query
 from covey.progress import announce
 from covey.report import change_grids, figures, grids, palette, text
 from covey.report.view import ReportView
-from covey.segmentation.findings import explain_k
 from covey.segmentation.fitting.fit import STABLE
+from covey.segmentation.reliability import explain_k
 from covey.segmentation.result import Request, Segmentation
 from covey.transactions.measures import HALF_LIFE
 from covey.wording import counted, estimate, long_date, money, shortened
 
+# These keep the page under its size whatever the input.
 _LONGEST_TEXT = 700
 _MOST_PATHS = 40
 
@@ -79,6 +80,7 @@ def _environment() -> jinja2.Environment:
         text=text,
         counted=counted,
         explain_k=explain_k,
+        FEWEST_MEMBERS=FEWEST_MEMBERS,
         STABLE=STABLE,
         HALF_LIFE=HALF_LIFE,
     )

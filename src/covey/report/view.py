@@ -16,10 +16,10 @@ from covey.segmentation.stages import STAGES, Stage, TierAssigner, stage_codes
 from covey.transactions.aggregation import ExclusionReason
 from covey.wording import money
 
-MOST_SEGMENTS = 30
-_SAMPLED_ROWS = 20_000
-_SAMPLED_CELLS = 2_000_000
-_LEAST_PER_SEGMENT = 40
+MOST_SEGMENTS = 30  # More cards would take the page past its size.
+_SAMPLED_ROWS = 20_000  # A chart looks no different with more.
+_SAMPLED_CELLS = 2_000_000  # Bounds the time of a wide table's projection
+_LEAST_PER_SEGMENT = 40  # Enough to show the spread of a small segment
 
 
 @dataclass(frozen=True)

@@ -20,13 +20,13 @@ from covey.progress import announce
 from covey.segmentation.dataset import Dataset
 from covey.segmentation.forecast import FEWEST_TESTED, SHORTEST_TEST, capped_spend, r_squared
 from covey.segmentation.log_columns import as_they_were
-from covey.segmentation.model import Model, merged, positions_by
+from covey.segmentation.model import Model, merge_labels, positions_by
 from covey.segmentation.profiles import Members, quantiles, some_of
 from covey.segmentation.stages import find_stage_rule
 from covey.transactions.measures import RFM
 from covey.wording import counted, percent
 
-_FITTED_ROWS = 200_000
+_FITTED_ROWS = 200_000  # More would cost time, and hardly move a border.
 _TIE = 0.01  # R-squared scores that are closer than this are equal.
 _NOTHING = 0.05  # And below this, one predicts nothing.
 
@@ -130,7 +130,7 @@ def _segments(data: Dataset, model: Model) -> Members:
     members = Members(values, preparation, labels, int(labels.max()) + 1)
     if model.merges:
         merges = _merges_like(model, members, data)
-        members = replace(members, positions=merged(labels, merges), k=max(merges) + 1)
+        members = replace(members, positions=merge_labels(labels, merges), k=max(merges) + 1)
     order = data.policy.order(members, np.arange(members.k))
     return replace(members, positions=renumber(members.positions, order))
 

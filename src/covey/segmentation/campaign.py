@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,7 +19,7 @@ from covey.segmentation.lift import detectable_lift, measure_lift
 from covey.segmentation.log_columns import as_they_were
 from covey.segmentation.movers import segment_names
 from covey.segmentation.phrases import about
-from covey.wording import counted, figure, money, percent
+from covey.wording import counted, percent
 
 if TYPE_CHECKING:
     from covey.segmentation.result import Segmentation
@@ -121,7 +120,7 @@ def describe_holdout(result: "Segmentation", share: float) -> Holdout:
         f"{100 * share:g}% of each segment. "
     )
     if overall.detectable_lift and overall.usual_spend and overall.usual_spend > 0:
-        measure, written = _unit(result)
+        measure, written = _measure(result), result.as_outcome
         sentence += (
             f"Over {counted(result.horizon or 0, 'day')}, that can detect a lift in mean {measure} "
             f"of about {written(overall.detectable_lift)}, or "
@@ -137,11 +136,8 @@ def describe_holdout(result: "Segmentation", share: float) -> Holdout:
     return Holdout(share, segments, overall, sentence)
 
 
-def _unit(result: "Segmentation") -> tuple[str, Callable[[float], str]]:
-    """Return what an outcome is measured in, and the function that writes such a figure."""
-    if result.data.spend is None:
-        return "orders", figure
-    return "spend", partial(money, currency=result.currency)
+def _measure(result: "Segmentation") -> str:
+    return "orders" if result.data.spend is None else "spend"
 
 
 def _last_horizon(result: "Segmentation") -> tuple[Ints, Floats]:
@@ -194,7 +190,7 @@ def measure_campaign(
     groups = sorted(rows.partition_by("segment", "name", as_dict=True).items())
     segments = tuple(_outcome(number, name, members) for (number, name), members in groups)
     overall = _outcome(None, "All customers", rows)
-    measure, written = _unit(result)
+    measure, written = _measure(result), result.as_outcome
     days = (customers.last_date - since).days + 1
     sentence = _sentence(overall, days, measure, written)
     campaign = Campaign(since, customers.last_date, measure, segments, overall, sentence)

@@ -16,7 +16,7 @@ from covey.segmentation.profiles import Members, present
 from covey.validation.agreement import adjusted_rand_index
 from covey.wording import figure_among, fine_percent, shortened
 
-_MOST_GROUPS = 30
+_MOST_GROUPS = 30  # A wider cross-table cannot be read.
 
 
 @dataclass(frozen=True)

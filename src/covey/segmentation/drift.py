@@ -16,7 +16,7 @@ from covey.segmentation.profiles import Members, present
 from covey.wording import joined
 
 _SHIFTED = 0.25  # The customary limit of the population stability index
-_FEWEST_ROWS = 30
+_FEWEST_ROWS = 30  # With fewer, most of the ten bins hold a row or two by chance.
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ class EarlierRun:
 
     source: "Path | Segmentation"  # Its folder or its model, or a result that is still in memory
     model: Model
+    written: pl.DataFrame | None = None  # assignments.csv cell for cell, where an edit has read it
 
     @classmethod
     def open(cls, source: "Path | Segmentation") -> Self:
@@ -66,8 +67,9 @@ class EarlierRun:
         """The assignments, with any id first and as text."""
         if not isinstance(self.source, Path):
             return self.source.assignments
+        source = self.file("assignments.csv") if self.written is None else self.written
         try:
-            with open_table(self.file("assignments.csv")) as table:
+            with open_table(source) as table:
                 frame = table.collect()
                 if frame.columns[0] != "segment":
                     frame = frame.with_columns(table.text(table.columns[0]))

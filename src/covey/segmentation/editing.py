@@ -19,21 +19,21 @@ from covey.segmentation.backtest import Backtest
 from covey.segmentation.campaign import Campaign, HeldGroup, Holdout
 from covey.segmentation.earlier_run import EarlierRun
 from covey.segmentation.edits import Edits
+from covey.segmentation.fit_charts import FitCharts
 from covey.segmentation.fitting.segments import row_silhouettes
 from covey.segmentation.forecast import Forecast
 from covey.segmentation.movers import Move, Movers, segment_names, valued_moves
 from covey.segmentation.profiles import Members
 from covey.segmentation.result import Request, Segment, Segmentation
 from covey.segmentation.saved_results import (
-    SavedSummary,
-    SegmentEntry,
     read_as_written,
-    read_assignments,
+    read_features,
     read_summary,
     saved_dataset,
     saved_diagnostics,
 )
 from covey.segmentation.stage_history import StageHistory
+from covey.segmentation.summary import SegmentEntry, Summary
 from covey.segmentation.traits import Trait, short_level
 from covey.transactions import Reconciliation
 from covey.wording import joined
@@ -45,7 +45,9 @@ def edit(folder: Path, rename: Any, merge: Any) -> Segmentation:
     edits = Edits.parse(rename, merge, run.model)
     announce("Reading the run")
     summary = read_summary(run)
-    rows, values = read_assignments(run, summary)
+    rows = read_as_written(run, "assignments.csv")
+    run = replace(run, written=rows)
+    values = read_features(run, summary)
     model = edits.applied_to(run.model, {entry.segment: entry.size for entry in summary.segments})
     rows = rows.with_columns(pl.col("segment").replace(edits.successors))
     places = {saved.segment: position for position, saved in enumerate(model.segments)} | {-1: -1}
@@ -78,7 +80,7 @@ class EditedSegmentation(Segmentation):
     """Whatever the rows can tell is worked out afresh. What took the source or a fit is `saved`."""
 
     edits: Edits
-    saved: SavedSummary
+    saved: Summary
     rows: pl.DataFrame  # assignments.csv, under the new numbers
     moved: pl.DataFrame | None  # movers.csv
 
@@ -97,6 +99,10 @@ class EditedSegmentation(Segmentation):
     @property
     def backtest(self) -> Backtest | None:
         return self.saved.backtest
+
+    @cached_property
+    def fit_charts(self) -> FitCharts:
+        return self.saved.fit_charts.after_merges(self.edits.successors)
 
     @cached_property
     def decisions(self) -> tuple[Decision, ...]:
@@ -157,13 +163,8 @@ class EditedSegmentation(Segmentation):
 
     @cached_property
     def horizon(self) -> int | None:
-        saved = self.saved
-        if saved.horizon:
-            return saved.horizon
-        # An older summary has it only within these two.
-        if saved.forecast:
-            return saved.forecast.horizon
-        return saved.backtest.days if saved.backtest else None
+        backtest = self.saved.backtest  # The first release has the days only there.
+        return self.saved.horizon or (backtest.days if backtest else None)
 
     @cached_property
     def forecast(self) -> Forecast | None:

@@ -1,4 +1,4 @@
-"""What a run comes to, in plain sentences: the findings, how far to trust them, and why this k."""
+"""What a run comes to: the few plain sentences that the report and the terminal open with."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -7,14 +7,10 @@ import numpy as np
 import polars as pl
 
 from covey.features.privacy import FEWEST_MEMBERS
-from covey.mentions import mention
-from covey.segmentation.compatibility import REFIT
-from covey.segmentation.fitting.fit import chose_k
 from covey.transactions.aggregation import ExclusionReason
 from covey.wording import (
     counted,
     estimate,
-    figure,
     figure_among,
     joined,
     long_date,
@@ -26,12 +22,12 @@ from covey.wording import (
 if TYPE_CHECKING:
     from covey.segmentation.result import Segment, Segmentation
 
-_MOST = 5
+_MOST_FINDINGS = 5  # A reader takes in no more at a glance.
 _LARGE = 0.05  # A smaller share of the customers, or of the log, is not worth a finding.
 _FEWEST_MONTHS, _TREND_MONTHS = 4, 13  # Monthly counts, which span a quarter and a year
 _MARKED = 0.2  # A level marks a segment out if it is this much commoner there than overall.
 _ALIKE = 0.05  # Segments that explain less of a column's variance than this do not differ in it.
-_MOST_NAMED = 5
+_MOST_NAMED = 5  # Columns in one sentence
 
 
 def list_findings(run: "Segmentation") -> list[str]:
@@ -44,7 +40,7 @@ def list_findings(run: "Segmentation") -> list[str]:
         found += [_best(run), _slipping(run), _none_new(run), _trend(run), _outlook(run)]
         found += [_lapsed(run), _bought_once(run), _largest(run), _noise(run)]
     missing = _without_customer(run)  # It qualifies all the others, so it always has a place.
-    room = _MOST - 1 if missing else _MOST
+    room = _MOST_FINDINGS - 1 if missing else _MOST_FINDINGS
     return [sentence for sentence in found if sentence][:room] + ([missing] if missing else [])
 
 
@@ -61,11 +57,6 @@ def _campaign(run: "Segmentation") -> str | None:
     if not (run.campaign and run.campaign.overall.repeat_rate is not None):
         return None
     campaign, overall = run.campaign, run.campaign.overall
-
-    def amount(value: float | None) -> str:
-        in_money = campaign.measure == "spend"
-        return money(value or 0, run.currency) if in_money else figure(value or 0)
-
     if overall.finding is None:
         return (
             f"Since {long_date(campaign.since)}, {percent(overall.repeat_rate or 0)} of the "
@@ -78,7 +69,8 @@ def _campaign(run: "Segmentation") -> str | None:
     }[overall.finding]
     return (
         f"{opening}: it changed each mailed customer's {campaign.measure} by somewhere from "
-        f"{amount(overall.lift_low)} to {amount(overall.lift_high)}, against those held out."
+        f"{run.as_outcome(overall.lift_low)} to {run.as_outcome(overall.lift_high)}, against "
+        "those held out."
     )
 
 
@@ -98,7 +90,7 @@ def _best_lost(run: "Segmentation") -> str | None:
     lost = sum(move.rows for move in moves)
     quiet = {each.number for each in run.segments if each.stage in ("slipping", "lapsed")}
     silent = sum(move.rows for move in moves if move.after in quiet)
-    stopped = f", and {silent:,} of them stopped ordering" if silent else ""
+    stopped = f", and {silent:,} of them became overdue for an order" if silent else ""
     return (
         f"Of the {were:,} who were {_quoted(best)}, {lost:,} moved down{stopped}. "
         "Contact them first: movers.csv says who they are."
@@ -313,67 +305,3 @@ def _without_customer(run: "Segmentation") -> str | None:
     if share < _LARGE:
         return None
     return f"{percent(share)} {what} no customer, so no segment or figure here includes it."
-
-
-def trust_sentence(run: "Segmentation") -> str:
-    """Return how far to trust the segments, and what to do about it."""
-    kind = run.model.verdict.kind
-    if run.drift and run.drift.refit:
-        return (
-            f"The {run.noun}s have changed since these segments were drawn, so draw them afresh "
-            f"with {REFIT} before you plan on them."
-        )
-    if kind == "undetermined":
-        return (
-            f"There are too few {run.noun}s to tell whether these segments would hold, so take "
-            "them as a first sketch, and try again with more data."
-        )
-    if kind == "unstable":
-        return (
-            f"Another sample of {run.noun}s would give other segments, so take these as a rough "
-            "guide, and try fewer segments or other columns before you spend on them."
-        )
-    if run.backtest and not run.backtest.predicts:
-        return (
-            "These segments describe the past reliably, but they told little about who bought "
-            "next, so try each action on a small group before you spend much on it."
-        )
-    if kind == "natural":
-        return (
-            "These segments are separate groups in your data, with few members in between, so "
-            "you can plan for each as a kind of its own."
-        )
-    return (
-        "These segments are steady enough to plan with, so use them, but expect little difference "
-        f"between {run.noun}s just either side of the line between two segments."
-    )
-
-
-def explain_k(run: "Segmentation") -> list[str]:
-    """Return what decided the number of segments, and where the usual scores point elsewhere."""
-    found, k, drawn = run.diagnostics, run.model.fitted_k, len(run.model.cluster_positions)
-    if found is None:
-        return []
-    own = (each for each in found.decisions if each == chose_k(drawn, each.reason))
-    sentences = [f"Covey made {counted(drawn, 'segment')}: {each.reason}." for each in own]
-    if not sentences and run.model.options.k == k:
-        was_asked = "k" in run.request.options
-        origin = f"You asked for {k} with {mention('k')}" if was_asked else f"The saved run had {k}"
-        sentences.append(f"{origin}.")
-    if run.model.merges:
-        sentences.append(f"Some of the {drawn} were merged, which leaves {len(run.segments)}.")
-    if found.cost:
-        sentences.append(found.cost.sentence)
-    if len(found.candidates) < 2:
-        return sentences
-    best = max(found.candidates, key=lambda candidate: candidate.silhouette).k
-    others = [f"the elbow points to {found.elbow}"] if found.elbow not in (None, k) else []
-    others += [f"the silhouette points to {best}"] if best != k else []
-    if run.is_tiered:
-        sentences.append(
-            "The elbow and the silhouette play no part in the choice here. They measure how tight "
-            "groups are, and not whether each needs a programme of its own."
-        )
-    if others:
-        sentences.append(f"In the charts below, {' and '.join(others)}, rather than to {k}.")
-    return sentences

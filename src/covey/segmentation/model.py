@@ -168,10 +168,10 @@ def positions_by(
         clusters = assigner.assign(values)
     else:
         clusters = label_rows(values, preparation, assigner)
-    return merged(clusters, merges) if merges else clusters
+    return merge_labels(clusters, merges) if merges else clusters
 
 
-def merged(labels: Ints, merges: Sequence[int]) -> Ints:
+def merge_labels(labels: Ints, merges: Sequence[int]) -> Ints:
     """Return the labels with each `i` turned into `merges[i]`. Noise stays noise."""
     return np.array([*merges, NOISE], dtype=np.int32)[labels]
 

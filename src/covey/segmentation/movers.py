@@ -94,7 +94,8 @@ class Movers:
         gone = f", and {self.gone:,} dropped out of the data" if self.gone else ""
         return (
             f"Of the {both:,} who were here last time too, {self.moved:,} changed segment "
-            f"({percent(self.moved / max(both, 1))}){ways}. Since then {self.new:,} came{gone}."
+            f"({percent(self.moved / max(both, 1))}){ways}. "
+            f"Another {self.new:,} are new to the data{gone}."
         )
 
 

@@ -22,7 +22,7 @@ from covey.segmentation.compatibility import check_has_spend
 from covey.segmentation.dataset import Dataset
 from covey.segmentation.drift import record_spreads
 from covey.segmentation.fitting.fit import Diagnostics, Fit
-from covey.segmentation.model import Model, SavedSegment, merged, positions_by
+from covey.segmentation.model import Model, SavedSegment, merge_labels, positions_by
 from covey.segmentation.naming.distinct import Captions, numbered
 from covey.segmentation.profiles import Members
 from covey.segmentation.stages import TierAssigner
@@ -54,7 +54,7 @@ def number_and_name(
     if merges:
         stability = merged_means(stability, members.sizes, merges)
         cost, silhouettes = None, None  # Both are of the clusters apart.
-        members = replace(members, positions=merged(fit.labels, merges), k=max(merges) + 1)
+        members = replace(members, positions=merge_labels(fit.labels, merges), k=max(merges) + 1)
     matches = _match_segments(previous, members, data) if previous else {}
     own_order = data.policy.order(members, _by_falling_size(members))
     order = np.array([*matches, *(cluster for cluster in own_order if cluster not in matches)])

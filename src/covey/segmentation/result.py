@@ -31,7 +31,8 @@ from covey.segmentation.comparison import Comparison, compare
 from covey.segmentation.dataset import Dataset
 from covey.segmentation.drift import Drift, beyond_fences, measure_drift
 from covey.segmentation.earlier_run import EarlierRun
-from covey.segmentation.findings import list_findings, trust_sentence
+from covey.segmentation.findings import list_findings
+from covey.segmentation.fit_charts import FitCharts, distance_curve, follow_splits, top_of_tree
 from covey.segmentation.fitting.fit import Diagnostics
 from covey.segmentation.fitting.segments import row_silhouettes
 from covey.segmentation.fitting.tiers import tier_silhouettes
@@ -41,11 +42,13 @@ from covey.segmentation.movers import Movers, find_movers
 from covey.segmentation.naming.tastes import favourites
 from covey.segmentation.phrases import Phrases
 from covey.segmentation.profiles import Members, Profile, present, typical_members
+from covey.segmentation.reliability import trust_sentence
 from covey.segmentation.simple_rules import SimpleRule, simple_rules, tier_rules
 from covey.segmentation.stage_history import StageCounts, StageHistory, count_stages, trace_stages
 from covey.segmentation.stages import Stage, StageRule, TierAssigner
 from covey.segmentation.traits import Trait, find_traits
 from covey.transactions import Reconciliation
+from covey.wording import figure, money
 
 _LONGEST_FILE_NAME = 48
 _BEYOND_TOP_TIER = 10  # Times its median. A long tail is usual there, and no fault in the data.
@@ -141,6 +144,12 @@ class Segmentation:
         """The code of a log's money, where the log or the user names it."""
         logs = self.data.log, self.model.log
         return next((log.currency for log in logs if log and log.currency), None)
+
+    def as_outcome(self, value: float | None) -> str:
+        """Return a figure of what customers go on to do: money, or orders where there is none."""
+        if self.data.spend is None and value is not None:
+            return figure(value)
+        return money(value, self.currency)
 
     @cached_property
     def reconciliation(self) -> Reconciliation | None:
@@ -290,6 +299,16 @@ class Segmentation:
         if self.diagnostics and self.diagnostics.outliers is not None:
             return self.diagnostics.outliers
         return beyond_fences(self.model, self.members.values)
+
+    @cached_property
+    def fit_charts(self) -> FitCharts:
+        found = self.diagnostics or Diagnostics()
+        steps = () if self.is_tiered or self.model.options.mix else found.candidates
+        return FitCharts(
+            follow_splits(steps, self.model.fitted_k, self.members, self.labels),
+            top_of_tree(found.dendrogram, self.labels) if found.dendrogram else None,
+            distance_curve(found.k_distances) if found.k_distances else None,
+        )
 
     @cached_property
     def assignments(self) -> pl.DataFrame:

@@ -2,13 +2,11 @@
 
 import io
 from dataclasses import replace
-from datetime import date, timedelta
-from typing import Any
+from datetime import timedelta
 
 import msgspec
 import numpy as np
 import polars as pl
-from msgspec import Struct
 from msgspec.structs import replace as replace_field
 
 from covey.clustering.kmeans import KMeansFit
@@ -18,105 +16,24 @@ from covey.features.breakdowns import column_breakdowns
 from covey.mentions import flag, mention
 from covey.options import DECLARATIONS
 from covey.segmentation.assignments import returned_names
-from covey.segmentation.backtest import Backtest
-from covey.segmentation.campaign import Holdout, Outcome
 from covey.segmentation.dataset import Dataset
 from covey.segmentation.earlier_run import EarlierRun, unguarded
 from covey.segmentation.fitting.fit import Diagnostics, FixedKCost, TierCost
-from covey.segmentation.forecast import ForecastTest
 from covey.segmentation.model import LogReading
-from covey.segmentation.movers import Move
 from covey.segmentation.policies import CUSTOMERS, STAGED_CUSTOMERS, table_policy
-from covey.segmentation.stage_history import StageHistory
 from covey.segmentation.stages import TierAssigner, are_stages
-from covey.segmentation.traits import Trait
-from covey.transactions import Reconciliation
+from covey.segmentation.summary import CandidateEntry, Summary
 from covey.transactions.measures import MEASURES
 from covey.validation.choice import Candidate
 
 _ADVICE = "An edit needs the folder as Covey wrote it. Restore that, or run covey segment again."
 
 
-class SegmentEntry(Struct):
-    segment: int
-    name: str
-    size: int
-    silhouette: float | None
-    spend_at_risk: float | None = None
-    description: str = ""
-    traits: tuple[Trait, ...] = ()
-    favourites: tuple[Trait, ...] = ()
-
-
-class _CandidateEntry(Struct):
-    k: int
-    inertia: float
-    silhouette: float | None
-    silhouette_error: float | None
-    stability: float | None
-
-
-class _ForecastEntry(Struct):
-    horizon: int
-    test: ForecastTest | None
-
-
-class _Flow(Struct):
-    before: int | None
-    after: int | None
-    rows: int
-
-
-class _MoversEntry(Struct):
-    flows: tuple[_Flow, ...]
-    moves: tuple[Move, ...] = ()
-    since: date | None = None
-
-
-class _CampaignEntry(Struct):
-    since: date
-    until: date
-    measure: str
-    overall: Outcome
-    sentence: str
-
-
-class _CompareEntry(Struct):
-    column: str
-
-
-class SavedSummary(Struct):
-    """What summary.json holds that the rows cannot tell. The first release wrote only some."""
-
-    segments: tuple[SegmentEntry, ...]
-    noise: int
-    evidence: tuple[str, ...]
-    candidates: tuple[_CandidateEntry, ...]
-    elbow: int | None
-    cost_of_k: dict[str, Any] | None
-    decisions: tuple[Decision, ...]
-    as_of: date | None
-    reconciliation: Reconciliation | None
-    compare: _CompareEntry | None
-    backtest: Backtest | None
-    movers: _MoversEntry | None
-    drift: dict[str, Any] | None  # Only after `assign`
-    title: str | None = None
-    period: tuple[date, date] | None = None
-    currency: str | None = None
-    stage_history: StageHistory | None = None
-    horizon: int | None = None
-    forecast: _ForecastEntry | None = None
-    holdout: Holdout | None = None
-    outcome: tuple[Outcome, ...] | None = None
-    campaign: _CampaignEntry | None = None
-
-
-def read_summary(run: EarlierRun) -> SavedSummary:
+def read_summary(run: EarlierRun) -> Summary:
     """Return the run's summary. Raises if it is missing or damaged."""
     path = run.file("summary.json")
     try:
-        summary = msgspec.json.decode(path.read_bytes(), type=SavedSummary)
+        summary = msgspec.json.decode(path.read_bytes(), type=Summary)
     except OSError as fault:
         raise FileError(f"Cannot read {path}: {fault.strerror}. {_ADVICE}") from None
     except msgspec.DecodeError as fault:
@@ -135,7 +52,7 @@ def read_as_written(run: EarlierRun, name: str) -> pl.DataFrame:
         raise FileError(f"Cannot read {path}: {fault.strerror}. {_ADVICE}") from None
     except pl.exceptions.PolarsError:
         raise FileError(f"{path} is no longer CSV in UTF-8, with commas. {_ADVICE}") from None
-    ids = text.columns[0] if run.ids is not None else None
+    ids = None if text.columns[0] == "segment" else text.columns[0]
     return pl.DataFrame([column if column.name == ids else _typed(column) for column in text])
 
 
@@ -160,9 +77,10 @@ def _bytes(column: pl.Series) -> bytes:
     return file.getvalue()
 
 
-def read_assignments(run: EarlierRun, summary: SavedSummary) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return the assignments as written, and their features. Raises if rows or columns are lost."""
-    rows, values = read_as_written(run, "assignments.csv"), run.features(run.model.preparation)
+def read_features(run: EarlierRun, summary: Summary) -> pl.DataFrame:
+    """Return the features of the assignments as `written`. Raises if rows or columns are lost."""
+    assert run.written is not None
+    rows, values = run.written, run.features(run.model.preparation)
     path = run.file("assignments.csv")
     kinds = {"segment": pl.Int64, "outlier": pl.Boolean, "borderline": pl.Boolean}
     if run.has_holdout:
@@ -172,14 +90,13 @@ def read_assignments(run: EarlierRun, summary: SavedSummary) -> tuple[pl.DataFra
         raise FileError(f"{path} has lost some of its columns, or they were changed. {_ADVICE}")
     sizes = {entry.segment: entry.size for entry in summary.segments} | {-1: summary.noise}
     found = dict(rows["segment"].value_counts().rows())
-    if found != {number: size for number, size in sizes.items() if size} or len(values) != len(
-        rows
-    ):
+    counted = {number: size for number, size in sizes.items() if size}
+    if found != counted or len(values) != len(rows):
         raise FileError(f"{path} no longer has the rows that summary.json counts. {_ADVICE}")
-    return rows, values
+    return values
 
 
-def saved_dataset(run: EarlierRun, summary: SavedSummary, values: pl.DataFrame) -> Dataset:
+def saved_dataset(run: EarlierRun, summary: Summary, values: pl.DataFrame) -> Dataset:
     """Return the run's rows, with as much as its files tell of them."""
     model, rows = run.model, run.rows
     assert rows is not None
@@ -220,7 +137,7 @@ def saved_dataset(run: EarlierRun, summary: SavedSummary, values: pl.DataFrame) 
     )
 
 
-def _measures(columns: pl.DataFrame, summary: SavedSummary) -> pl.DataFrame:
+def _measures(columns: pl.DataFrame, summary: Summary) -> pl.DataFrame:
     """Return the measures and the stage, which come before any column of the user's."""
     has_amount = summary.reconciliation and summary.reconciliation.read.amount is not None
     names = [name for name, m in MEASURES.items() if has_amount or not m.needs_amounts]
@@ -244,7 +161,7 @@ def _are_whole(measures: pl.DataFrame, log: LogReading) -> bool:
     )
 
 
-def _reading(fitted: LogReading, summary: SavedSummary, frame: pl.DataFrame) -> LogReading:
+def _reading(fitted: LogReading, summary: Summary, frame: pl.DataFrame) -> LogReading:
     """Return how the run's log was read. After `assign`, its dates are not the model's."""
     as_of = summary.as_of or fitted.as_of
     later = timedelta((as_of - fitted.as_of).days)
@@ -264,7 +181,7 @@ def _with_mention(decision: Decision) -> Decision:
     return replace(decision, option=mentions.get(decision.option or "", decision.option))
 
 
-def saved_diagnostics(summary: SavedSummary, decisions: tuple[Decision, ...]) -> Diagnostics | None:
+def saved_diagnostics(summary: Summary, decisions: tuple[Decision, ...]) -> Diagnostics | None:
     """Return the evidence and the scores of the numbers tried. None after `assign`."""
     if summary.drift is not None:
         return None
@@ -284,7 +201,7 @@ def saved_diagnostics(summary: SavedSummary, decisions: tuple[Decision, ...]) ->
     )
 
 
-def _candidate(entry: _CandidateEntry) -> Candidate:
+def _candidate(entry: CandidateEntry) -> Candidate:
     """Return the scores of one k. Its centres and labels were not saved."""
     fit = KMeansFit(np.empty((0, 0)), np.empty(0, np.int32), np.empty(0), entry.inertia, 0)
     silhouette = np.nan if entry.silhouette is None else entry.silhouette

@@ -14,7 +14,7 @@ from covey.segmentation.stages import STAGES, TierAssigner
 
 _SEARCHED_ROWS = 10_000  # The rule is sought on these, and then measured on all
 _SEARCHED_COLUMNS = 10
-_MOST_CONDITIONS = 4
+_MOST_CONDITIONS = 4  # A longer rule is no rule of thumb.
 _WORTHWHILE = 0.02  # The gain in F-score that earns another condition its place
 _SHARES = np.linspace(0, 1, 21).tolist()
 

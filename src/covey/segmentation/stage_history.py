@@ -9,7 +9,7 @@ import polars as pl
 from covey.segmentation.stages import STAGES, Stage, StageRule, stage_codes
 from covey.transactions.history import History
 
-_MOST_MONTHS = 48
+_MOST_MONTHS = 48  # As many columns as a phone can show
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from covey.report.charts.style import TEXT, frame, number_axis, write
 from covey.report.palette import INK, MUTED, NEUTRAL
 from covey.report.text import score
 from covey.report.view import Group, ReportView
-from covey.segmentation.fitting.fit import KDistances
+from covey.segmentation.fit_charts import DistanceCurve
 from covey.wording import shortened
 
 _K_LABEL = "Number of segments (k)"
@@ -69,10 +69,10 @@ def draw_segment_silhouettes(ax: Axes, shown: ReportView) -> None:
     draw_silhouettes(ax, shown.groups, shown.run.silhouettes[shown.rows], means)
 
 
-def draw_k_distances(ax: Axes, curve: KDistances) -> None:
+def draw_k_distances(ax: Axes, curve: DistanceCurve) -> None:
     frame(ax, "Share of rows (%)", f"Radius that holds {curve.min_samples} rows")
-    shares = np.linspace(0, 100, 201)
-    ax.plot(shares, np.percentile(curve.distances, shares), color=MUTED, lw=1.6)
+    shares = np.linspace(0, 100, len(curve.distances))
+    ax.plot(shares, curve.distances, color=MUTED, lw=1.6)
     ax.axhline(curve.eps, color=NEUTRAL, ls="--", lw=1)
     write(ax, 0, curve.eps, f"eps = {curve.eps:.3g}", va="bottom")
     number_axis(ax.yaxis)

@@ -10,16 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.path import Path
 
-from covey.arrays import Floats, Ints
-from covey.clustering.nearest import nearest_centres
+from covey.arrays import Floats
 from covey.report.charts.style import frame, write
 from covey.report.palette import NEUTRAL, segment_colour
 from covey.report.text import title
-from covey.report.view import MOST_SEGMENTS, ReportView
+from covey.report.view import ReportView
+from covey.segmentation.fit_charts import Split
 from covey.segmentation.movers import Movers
-from covey.validation.choice import Candidate
 
-_MOST_STEPS = 6
 _MOST_RIBBONS = 120  # Between two columns. The thinner ones could not be seen.
 _CURVE, _LINE = [Path.CURVE4] * 3, [Path.LINETO]
 
@@ -67,40 +65,21 @@ def _ribbons(ax: Axes, left: _Stack, right: _Stack, shares: Floats, colours: Seq
     ax.add_collection(ribbons, autolim=False)
 
 
-def _shares(first: Ints, second: Ints) -> Floats:
-    counts = np.zeros((first.max() + 1, second.max() + 1))
-    np.add.at(counts, (first, second), 1)
-    return counts / len(first)
-
-
-def split_steps(candidates: Sequence[Candidate], k: int) -> list[Candidate]:
-    """The few candidates nearest to `k`."""
-    # An edited run has the scores of its candidates, but not their centres.
-    small = (c for c in candidates if c.k <= MOST_SEGMENTS and len(c.fit.centres))
-    nearest = sorted(small, key=lambda candidate: abs(candidate.k - k))[:_MOST_STEPS]
-    return sorted(nearest, key=lambda candidate: candidate.k)
-
-
-def draw_splits(ax: Axes, shown: ReportView, steps: Sequence[Candidate]) -> None:
+def draw_splits(ax: Axes, shown: ReportView, splits: Sequence[Split]) -> None:
     """Each group takes the colour of the final segment that holds most of it."""
-    final = shown.run.members.positions[shown.rows] + 1
-    palette = [NEUTRAL, *(segment_colour(segment.colour) for segment in shown.run.segments)]
-    X, layers = shown.run.members.prepared[shown.rows], []
-    for x, step in enumerate(steps):
-        has_all_rows = len(step.fit.labels) == len(shown.run.labels)  # Outliers were not fitted.
-        own = step.fit.labels[shown.rows] if has_all_rows else nearest_centres(X, step.fit.centres)
-        labels = np.unique(own, return_inverse=True)[1]
-        # Sorting groups by where their rows end up keeps the ribbons from crossing.
-        order = np.argsort(np.bincount(labels, final) / np.bincount(labels), kind="stable")
-        labels = np.argsort(order)[labels]
-        overlap = _shares(labels, final)
-        colours = [palette[i] for i in overlap.argmax(axis=1)]
-        layers.append((_Stack(x, overlap.sum(axis=1), colours, 0.16), labels))
-    for (left, before), (right, after) in pairwise(layers):
-        _ribbons(ax, left, right, _shares(before, after), left.colours)
-    for column, _ in layers:
-        column.draw(ax)
-    _finish(ax, [str(step.k) for step in steps], "Number of segments (k)")
+    palette = {segment.number: segment_colour(segment.colour) for segment in shown.run.segments}
+    rows, stacks = sum(splits[0].sizes), []
+    for x, split in enumerate(splits):
+        colours = [palette.get(home, NEUTRAL) for home in split.homes]
+        stacks.append(_Stack(x, np.array(split.sizes) / rows, colours, 0.16))
+    for split, (left, right) in zip(splits, pairwise(stacks), strict=False):
+        shares = np.zeros((len(left.shares), len(right.shares)))
+        for before, after, count in split.onward:
+            shares[before, after] = count / rows
+        _ribbons(ax, left, right, shares, left.colours)
+    for stack in stacks:
+        stack.draw(ax)
+    _finish(ax, [str(split.k) for split in splits], "Number of segments (k)")
 
 
 def draw_migration(ax: Axes, shown: ReportView, movers: Movers) -> None:

@@ -7,25 +7,24 @@ from matplotlib.collections import LineCollection
 from covey.arrays import Floats, Ints
 from covey.report.charts.style import frame, number_axis, write
 from covey.report.palette import MUTED, NEUTRAL, segment_colour
-from covey.segmentation.fitting.fit import Dendrogram
+from covey.segmentation.fit_charts import MOST_MERGES, TreeTop, first_leaf
 from covey.segmentation.result import Segmentation
 
-_MERGES = 59
 
-
-def draw_run_dendrogram(ax: Axes, run: Segmentation, tree: Dendrogram) -> None:
-    colours = np.array([*(segment.colour for segment in run.segments), -1])
-    draw_dendrogram(ax, tree.matrix, tree.height, colours[run.members.positions[tree.rows]])
+def draw_run_dendrogram(ax: Axes, run: Segmentation, tree: TreeTop) -> None:
+    colours = {segment.number: segment.colour for segment in run.segments}
+    leaf_colours = np.array([colours.get(home, -1) for home in tree.homes])
+    draw_dendrogram(ax, np.array(tree.merges), tree.cut, leaf_colours)
 
 
 def draw_dendrogram(ax: Axes, matrix: Floats, cut: float | None, leaf_colours: Ints) -> None:
     """The last merges of a linkage matrix. Below the cut, they take their leaves' colours."""
     leaves = len(matrix) + 1
-    first = max(0, len(matrix) - _MERGES)
+    first = max(0, len(matrix) - MOST_MERGES)
     children = matrix[:, :2].astype(int)
     # For each node: where it stands, and its colour.
     nodes = {
-        node: (float(x), 0.0, segment_colour(leaf_colours[_first_leaf(children, node)]))
+        node: (float(x), 0.0, segment_colour(leaf_colours[first_leaf(matrix, node)]))
         for x, node in enumerate(_tips(children, leaves + first))
     }
     lines, colours = [], []
@@ -57,9 +56,3 @@ def _tips(children: Ints, first_drawn: int) -> list[int]:
         else:
             waiting.extend(children[node - leaves][::-1])
     return tips
-
-
-def _first_leaf(children: Ints, node: int) -> int:
-    while node > len(children):
-        node = children[node - len(children) - 1, 0]
-    return node
