@@ -9,9 +9,9 @@ from covey.export.sql_text import (
     SOURCE,
     cell_text,
     day_number,
-    listed,
     literal,
     lower_cases,
+    text_list,
     text_literal,
 )
 from covey.features.matrix import ANSWERS
@@ -44,7 +44,7 @@ class SqlArithmetic:
             return self._as_number(cell, column)
         return (
             f"CASE WHEN {text} = 'true' THEN 1 WHEN {text} = 'false' THEN 0 "
-            f"WHEN {text} NOT IN {listed(MISSING)} THEN {self._as_number(text, column)} END"
+            f"WHEN {text} NOT IN {text_list(MISSING)} THEN {self._as_number(text, column)} END"
         )
 
     def _as_number(self, value: str, column: str) -> str:
@@ -107,7 +107,7 @@ class SqlArithmetic:
         return f"CASE WHEN {holds} THEN {literal(weight)} ELSE 0e0 END"
 
     def _if_present(self, column: str, value: str) -> str:
-        return f"CASE WHEN {_text(column)} NOT IN {listed(MISSING)} THEN {value} END"
+        return f"CASE WHEN {_text(column)} NOT IN {text_list(MISSING)} THEN {value} END"
 
 
 def _spellings(level: str, levels: Sequence[Level]) -> list[str]:

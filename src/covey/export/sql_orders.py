@@ -18,10 +18,10 @@ from covey.export.sql_text import (
     day_number,
     first_true,
     is_made_of,
-    listed,
     literal,
     lower_cases,
     select,
+    text_list,
     text_literal,
 )
 from covey.mentions import mention
@@ -128,8 +128,8 @@ class OrdersQuery:
 
     def _unless_guest(self, id_: str) -> str:
         words = f"REPLACE(REPLACE(LOWER({id_}), '-', ' '), '_', ' ')"
-        test = f"TRIM({words}, '()') NOT IN {listed(phrases(section('cells')['nobody']))}"
-        test += f" AND {id_} NOT IN {listed(self.rules.guests)}" if self.rules.guests else ""
+        test = f"TRIM({words}, '()') NOT IN {text_list(phrases(section('cells')['nobody']))}"
+        test += f" AND {id_} NOT IN {text_list(self.rules.guests)}" if self.rules.guests else ""
         return f"CASE WHEN {test} THEN {id_} END"
 
     def _day(self, text: str) -> str:
@@ -173,7 +173,7 @@ class OrdersQuery:
         if self.rules.skips_opposite:
             kept.append(f"COALESCE(({gross} < 0) = ({is_refund}), TRUE)")
         if (currency := self._role("currency")) and self.rules.currency_column:
-            kept.append(f"currency IN {listed(currency_spellings(currency_code(currency)))}")
+            kept.append(f"currency IN {text_list(currency_spellings(currency_code(currency)))}")
         signed = {"gross": f"CASE WHEN {is_refund} THEN -ABS({gross}) ELSE {gross} END"}
         source = f"covey_rows\n  WHERE fault IS NOT NULL OR ({' AND '.join(kept)})"
         yield "covey_kept", select({"customer": self._customer("spelling"), **signed}, source, "*")
@@ -342,7 +342,7 @@ def _rounded(name: str) -> str:
 
 
 def _unless_missing(text: str, value: str | None = None) -> str:
-    return f"CASE WHEN LOWER({text}) NOT IN {listed(MISSING)} THEN {value or text} END"
+    return f"CASE WHEN LOWER({text}) NOT IN {text_list(MISSING)} THEN {value or text} END"
 
 
 def _as_id(text: str) -> str:

@@ -26,7 +26,7 @@ def text_literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def listed(texts: Iterable[str]) -> str:
+def text_list(texts: Iterable[str]) -> str:
     return f"({', '.join(map(text_literal, texts))})"
 
 
