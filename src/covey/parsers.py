@@ -14,7 +14,7 @@ from typing import Any
 from covey.errors import OptionError
 from covey.mentions import mention
 
-MOST_SEGMENTS = 200
+_LARGEST_K = 200
 DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ","}
 _PAIR = re.compile(r"(.+?)=\s*(\w+)\s*(?:,|$)")  # The part before the sign may hold commas
 
@@ -102,8 +102,8 @@ def k_range(name: str, value: Any) -> tuple[int, int]:
     if not isinstance(ends, tuple | list) or len(ends) != 2:
         example = mention(**{name: (2, 10)})
         raise OptionError(f"{mention(name)} needs its two ends, as in {example}; got {value!r}.")
-    low = whole_number(2, MOST_SEGMENTS)(name, ends[0])
-    return low, whole_number(low, MOST_SEGMENTS)(name, ends[1])
+    low = whole_number(2, _LARGEST_K)(name, ends[0])
+    return low, whole_number(low, _LARGEST_K)(name, ends[1])
 
 
 def column_list(name: str, value: Any) -> tuple[str, ...]:
