@@ -76,10 +76,12 @@ class SearchLimits(NamedTuple):
 
 
 @kernel
-def lay_out(view: DenseView, order: Ints, origin: Floats, out: SearchRows) -> float:
-    """Fill `out` with the rows `order`. Return their weighted sum of squares about `origin`."""
+def lay_out(
+    view: DenseView, order: Ints, origin: Floats, out: SearchRows, first: int, stop: int
+) -> float:
+    """Fill a range of tiles with the rows `order`. Return their weighted squares about `origin`."""
     squares = 0.0
-    for place in range(len(order)):
+    for place in range(first * TILE, min(stop * TILE, len(order))):
         source, row = view.X[index(order[place])], out.rows[place]
         for j in range(len(source)):
             row[j] = (source[j] - origin[j]) * view.unit
@@ -87,7 +89,7 @@ def lay_out(view: DenseView, order: Ints, origin: Floats, out: SearchRows) -> fl
         for j in range(0, len(row), LANES32):
             lanes = multiply_add(load(row, j), load(row, j), lanes)
         squares += total(lanes) * weight_of(view, order[place])
-    for tile in range(len(out.tiles)):
+    for tile in range(first, stop):
         for j in range(len(origin)):
             for lane in range(TILE):
                 out.tiles[tile, j, lane] = out.rows[index(tile * TILE + lane), j]

@@ -104,7 +104,7 @@ def _in_one_call(
     for_small = (budget.small_work / work) ** 2
     spare = for_small + (budget.passes * rows.work(plan.k) / work if is_sample else 0)
     # With more columns than rows, the first try is already far better than Lloyd's optima.
-    sweeps = budget.sweeps * min(1, max(0.25, coreset.count / len(coreset.origin)))
+    sweeps = budget.sweeps * min(1, max(0.1, coreset.count / len(coreset.origin)))
     # Spare sweeps buy patience. Only all rows can tell the shallowest optima apart.
     patience = min(plan.k if is_sample else 3 * plan.k, spare / _SWEEPS_IN_A_TRY)
     limits = SearchLimits(

@@ -1,5 +1,7 @@
 """Drives the search that runs in one kernel call, free of Python's overhead."""
 
+from functools import partial
+
 import numpy as np
 
 from covey.arrays import Floats, Ints, aligned_zeros
@@ -7,6 +9,7 @@ from covey.clustering.kmeans.breathing import Optimum
 from covey.clustering.kmeans.dense import DenseRows
 from covey.kernels.distances import BAND
 from covey.kernels.jit import LANES32
+from covey.kernels.pool import for_ranges
 from covey.kernels.screen import TILE
 from covey.kernels.search import (
     Partition,
@@ -20,6 +23,7 @@ from covey.kernels.seeding import FAR, SeedTrials
 
 ONE_TRY = SearchLimits(sweeps=1.0, patience=1.0, tolerance=3e-3)
 
+_PIECE_CELLS = 2**18  # What one thread lays out at a time
 _RESOLVED = 1e-9  # An inertia below this share of the rows' squares is too fine for float32
 _IN_RANGE = 1e24  # The rows' squares must stay well under FAR
 
@@ -49,7 +53,8 @@ class CompactSearch:
             lightest=lightest / self.mean_weight,
         )
         self.data.weights[: len(self.members)] = weights / self.mean_weight
-        self.squares = lay_out(rows.view, self.members, origin, self.data)
+        fill = partial(lay_out, rows.view, self.members, origin, self.data)
+        self.squares = sum(for_ranges(fill, padded // TILE, 1 + _PIECE_CELLS // columns // TILE))
 
     def _partition(self, slots: int) -> Partition:
         padded, width = self.data.rows.shape
