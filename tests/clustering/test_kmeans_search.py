@@ -65,3 +65,11 @@ def test_the_default_fit_ends_at_a_fixed_point():
     X = naive.overlapping(30_000, 3, 8)
     centres = covey.KMeans(8, tol=0, random_state=0).fit(X).cluster_centers_
     np.testing.assert_allclose(naive.lloyd(X, centres, 1), centres, atol=1e-12)
+
+
+@pytest.mark.parametrize("k", [3, 5, 6])
+def test_a_few_hundred_rows_end_as_low_as_hundreds_of_restarts(k):
+    X = naive.overlapping(250, 3, 4)
+    least = covey.KMeans(k, n_init=300, tol=0, random_state=0).fit(X).inertia_
+    found = [covey.KMeans(k, random_state=seed).fit(X).inertia_ for seed in range(20)]
+    assert np.mean(found) < least * 1.0002

@@ -75,3 +75,16 @@ def test_a_far_column_costs_no_precision():
     model = covey.KMeans(3, random_state=0).fit(sparse.csr_array(X))
     expected = np.linalg.norm(X[:, None] - model.cluster_centers_, axis=2)
     assert model.transform(sparse.csr_array(X)) == pytest.approx(expected, rel=1e-9)
+
+
+def test_columns_in_any_order_give_the_same_labels_and_stay_in_that_order():
+    ordered = texts(600, 4)
+    ordered.sort_indices()
+    rows = np.repeat(np.arange(600), np.diff(ordered.indptr))
+    backwards = np.lexsort((-ordered.indices, rows))
+    parts = ordered.data[backwards], ordered.indices[backwards], ordered.indptr
+    mixed = sparse.csr_array(parts, ordered.shape, copy=True)
+    models = [covey.KMeans(4, random_state=0).fit(X) for X in (ordered, mixed)]
+    assert np.array_equal(models[0].labels_, models[1].labels_)
+    assert np.array_equal(models[0].predict(mixed), models[0].labels_)
+    assert np.array_equal(mixed.indices, parts[1])

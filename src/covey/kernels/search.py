@@ -37,6 +37,9 @@ _MOST_SWEEPS = 60
 _HOPELESS = 4  # A try ends when it is this many of its last gains behind the best
 _STUCK = 3  # After this many returns to the best optimum, the tries become more varied
 _NEARLY_AS_GOOD = 1.025  # Times the best inertia
+# The least useful cluster is worth this many times any cluster's error. In slices of a continuum,
+# the ratio is 12 at most.
+_CLEAR_CUT = 16
 _FEW_CENTRES = 16  # Up to here, a random swap may find what breathing does not
 
 
@@ -266,16 +269,38 @@ def _grow(
 
 
 @inline
+def _add_up_uses(now: Partition, scratch: SearchScratch) -> None:
+    for slot in range(len(scratch.uses)):
+        scratch.uses[slot] = 0
+    for i in range(len(now.labels)):
+        scratch.uses[index(now.labels[i])] += scratch.losses[i]
+
+
+@inline
+def _is_clear_cut(data: SearchRows, now: Partition, scratch: SearchScratch, k: int) -> bool:
+    """Return whether the clusters are so far apart that no other optimum can be as good."""
+    _add_up_uses(now, scratch)
+    most_error = np.inf
+    for c in range(k):
+        most_error = min(most_error, scratch.uses[now.live[c]] / _CLEAR_CUT)
+        scratch.uses[now.live[c]] = 0
+    for i in range(len(now.labels)):
+        scratch.uses[index(now.labels[i])] += now.errors[i] * data.weights[i]
+        if scratch.uses[index(now.labels[i])] > most_error:
+            return False
+    return True
+
+
+@inline
 def _shrink(now: Partition, scratch: SearchScratch, span: Any, at_random: bool) -> None:
     """Dissolve the least useful clusters, but never two neighbours, until `span[0]` are left."""
     uses, live, none = scratch.uses, now.live, len(now.masses) - 1
-    for slot in range(len(uses)):
-        uses[slot] = 0
     if at_random:
+        for slot in range(len(uses)):
+            uses[slot] = 0
         uses[live[int(_chance(scratch) * span[0])]] = -np.inf
     else:
-        for i in range(len(now.labels)):
-            uses[index(now.labels[i])] += scratch.losses[i]
+        _add_up_uses(now, scratch)
     for last in range(span[1] - 1, span[0] - 1, -1):
         worst = 0
         for c in range(last + 1):
@@ -346,7 +371,7 @@ def search_centres(
             all_placed = True
         same = limits.tolerance * least + 1e-6 * inertia
         if inertia < least - same or not tries:
-            failures = 0.0
+            failures = np.inf if _is_clear_cut(data, now, scratch, k) else 0.0
         else:
             failures += _evidence(inertia, least, 3 * same)
             depth = depth // 2 if depth > 5 else min(deepest, 1 + tries // 2 % 3)

@@ -41,16 +41,18 @@ def _sample_part(
 ) -> tuple[Any, Floats]:
     run = part.start(landmarks)
     run.label()
-    weights = part.all_weights()
-    errors = part.weigh(run.errors())
-    masses = np.bincount(run.labels, weights)
+    labels, errors = run.labels.astype(np.intp), part.weigh(run.errors())
+    masses, error = np.bincount(labels, part.weights if len(part.weights) else None), errors.sum()
     if not masses.any():
-        return part.X[:0], weights[:0]
+        return part.X[:0], np.empty(0)
+    # A quarter of the draws go by weight, a quarter evenly to the landmarks, and half by error.
+    quarter = max(_LEAST_PER_PART, rate * part.count) / (4 if error else 2)
     rarity = 1 / masses.sum() + 1 / (np.count_nonzero(masses) * np.where(masses, masses, 1))
-    need = weights * rarity.take(run.labels) + errors * (2 / (errors.sum() or 1))
-    chances = np.minimum(need * (max(_LEAST_PER_PART, rate * part.count) / need.sum()), 1)
+    chances = part.weigh((quarter * rarity).take(labels))
+    chances += errors * (2 * quarter / (error or 1))
     drawn = np.flatnonzero(np.random.default_rng([seed, first]).random(part.count) < chances)
-    return part.X[drawn], weights[drawn] / chances[drawn]
+    weights = part.weights[drawn] if len(part.weights) else 1
+    return part.X[drawn], weights / np.minimum(chances[drawn], 1)
 
 
 def stack(parts: list[tuple[Any, Floats]], whole: Rows) -> LocalRows:
