@@ -3,6 +3,7 @@
 from datetime import date, timedelta
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import polars as pl
 import pytest
@@ -90,6 +91,61 @@ def test_repeated_totals_refunds_cents_and_one_currency(run_sql, log):
     check(run_sql, result, lines)
 
 
+def every(nth):
+    return pl.col("order_id") % nth == 0
+
+
+def guests_with_contacts(orders):
+    number = pl.col("customer_id").str.slice(1)
+    return orders.with_columns(
+        email=pl.when(~every(3)).then(pl.format("{}@Example.com", "customer_id")),
+        phone=pl.when(every(2)).then("+49 30 55" + number).otherwise("+49(30)55-" + number),
+        customer_id=pl.when(~every(4)).then("customer_id"),
+    )
+
+
+def first_and_last_names(orders):
+    names = pl.Series(["Anna", "Ben", "Clara", "David", "Emma", "Felix", "Greta", "Hugo"])
+    number = pl.col("customer_id").rank("dense")
+    letters = (number // 8).cast(pl.String).str.replace_many(list("0123456789"), list("aeioulmnrs"))
+    return orders.select(
+        pl.exclude("customer_id"),
+        first_name=pl.lit(names).gather(number % 8),
+        last_name="M" + letters,
+    )
+
+
+def returned_counts(orders):
+    return orders.select(
+        pl.exclude("amount"),
+        quantity=pl.col("order_id") % 4 + 1,
+        unit_price="amount",
+        qty_returned=every(3).cast(pl.Int64),
+    )
+
+
+def credit_notes(orders):
+    series = pl.when(every(14)).then(pl.lit("LON/CN")).when(every(7)).then(pl.lit("cn-"))
+    number = pl.format("{}{}", series.otherwise(pl.lit("INV-")), "order_id")
+    return orders.select(pl.exclude("order_id"), invoice_no=number)
+
+
+@pytest.mark.parametrize(
+    ("rewritten", "rule", "options"),
+    [
+        (guests_with_contacts, '"fallback"', {}),
+        (first_and_last_names, '"first_name"', {}),
+        (returned_counts, '"refund_is_count"', {}),
+        (credit_notes, '"series"', {"status_means": "CN=refund"}),
+    ],
+)
+def test_customers_and_refunds_that_take_several_cells(run_sql, rewritten, rule, options):
+    orders = rewritten(synthetic_log(400).filter(pl.col("amount") > 0).drop("region"))
+    result = covey.segment(orders, k=6, **options)
+    assert rule in msgspec.json.encode(result.segmentation.model.log.rules).decode()
+    assert sorted(run_sql(result, orders, orders="loaded")) == expected(result)
+
+
 @pytest.mark.parametrize("pattern", ["%-m/%-d/%Y 9:30", "%d.%m.%y", "%Y%m%d", "%s", "%Y/%m/%d"])
 def test_orders_loaded_as_text(run_sql, log, pattern):
     text = log.with_columns(
@@ -165,13 +221,11 @@ def test_other_dialects_keep_their_meaning(lines, dialect, tmp_path):
     assert sorted(duckdb_rows(to_duckdb(tmp_path / "db", t=lines), query)) == expected(result)
 
 
-def test_what_a_query_cannot_do_is_said(log):
-    guests = log.with_columns(
-        email=pl.format("{}@example.com", "customer_id"),
-        customer_id=pl.when(pl.col("order_id") % 5 > 0).then("customer_id"),
-    )
-    with pytest.raises(ModelError, match=r"cannot express.*matched to one by 'email'"):
-        covey.sql(covey.segment(guests, k=4), orders="t")
+def test_what_a_query_cannot_do_is_said(log, tmp_path):
+    log[:5000].write_csv(tmp_path / "early.csv")
+    log[3000:].write_csv(tmp_path / "late.csv")
+    with pytest.raises(ModelError, match=r"cannot express.*exports overlap"):
+        covey.sql(covey.segment(tmp_path, k=4), orders="t")
     with pytest.raises(ModelError, match="fitted on a table"):
         covey.sql(covey.segment(shoppers(), k=3), orders="t")
 

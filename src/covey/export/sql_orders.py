@@ -10,8 +10,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from string import ascii_uppercase
 
 from covey.errors import ModelError
+from covey.export.sql_identities import as_id, customer_key, id_cells, identity_steps
 from covey.export.sql_text import (
     DIGITS,
     cell_text,
@@ -23,13 +25,12 @@ from covey.export.sql_text import (
     select,
     text_list,
     text_literal,
+    unless_missing,
 )
 from covey.mentions import mention
 from covey.options import NONE
 from covey.parsers import split_pairs
 from covey.segmentation.model import LogReading
-from covey.tables.cells import MISSING
-from covey.tables.vocabulary import phrases, section
 from covey.transactions.currencies import MINOR_UNITS, currency_code, currency_spellings
 from covey.transactions.log_roles import Status, is_named
 from covey.transactions.meanings import undated, usual_meanings
@@ -40,13 +41,14 @@ from covey.transactions.measures import (
     MILLIONTHS,
     WHOLE_WEIGHT,
 )
+from covey.transactions.money import ROLES, MoneyRules
 from covey.transactions.saved_rules import SavedRules
 
 Steps = Iterator[tuple[str, str]]  # The name of each step, and its SELECT
 
-_MONEY_ROLES = ("amount", "quantity", "price", "refund", "discount")
 _ENTRY = 'customer, "order", day, bought'
 _SUMS = "amount, discount"
+_MARKS = " -/_.#:"  # Between the parts of a document number
 _NEARLY_ALL, _USUAL = 0.95, 0.2  # Of orders, for an amount to look like a repeated total
 
 
@@ -77,12 +79,16 @@ class OrdersQuery:
             return self.log.rules
         roles = self.log.roles
         named = roles.get("status", ())
-        totals = map(self._role, ("amount", "refund")) if roles.get("amount_per") == "order" else ()
+        columns = {role: name for role in ROLES if (name := self._role(role))}
+        is_repeated = roles.get("amount_per") == "order"
         return SavedRules(
+            MoneyRules(
+                columns,
+                negate=bool(roles.get("negate")),
+                refunded_is_zero=roles.get("refund") != NONE,
+                repeated=("amount", "refund") if is_repeated else (),
+            ),
             statuses={name: {} for name in named} if isinstance(named, tuple) else {},
-            refunded_is_zero=roles.get("refund") != NONE,
-            repeated=tuple(filter(None, totals)),
-            negate=bool(roles.get("negate")),
             beyond_sql=("it keeps one currency, and the model does not say by which column",)
             if "currency" in roles
             else (),
@@ -102,35 +108,30 @@ class OrdersQuery:
         }
 
     def _rows(self) -> Steps:
-        """Yield the steps that end in each row's customer, order, day, status and numbers."""
-        money = {role: name for role in _MONEY_ROLES if (name := self._role(role))}
+        """Yield the steps that end in each row's ids, order, day, status and numbers."""
+        money = self.rules.money.columns
         statuses = {f"status{at}": name for at, name in enumerate(self._statuses)}
-        read = {"who": self._role("customer"), "number": self._role("order")}
-        read |= {"written": self._role("date"), "currency": self.rules.currency_column}
-        read |= {**money, **statuses}
-        cells = {alias: cell_text(name) for alias, name in read.items() if name}
+        series = {f"series{at}": name for at, name in enumerate(self.rules.series)}
+        read = {"number": self._role("order"), "written": self._role("date")}
+        read |= {"currency": self.rules.currency_column, **money, **statuses, **series}
+        ids = id_cells(str(self._role("customer")), self.rules)
+        cells = ids | {alias: cell_text(name) for alias, name in read.items() if name}
         yield "covey_cells", select(cells, self.source)
 
-        filled = {alias: _unless_missing(alias) for alias in cells}
-        filled |= {alias: _as_id(alias) for alias in ("who", "number") if alias in cells}
+        filled = {alias: unless_missing(alias) for alias in cells}
+        filled |= {alias: as_id(alias) for alias in (*ids, "number") if alias in cells}
         filled |= {role: _as_plain(role, self.log.currency) for role in money}
         filled["written"] = _as_iso("written", self.rules.date_order)
         yield "covey_filled", select(filled, "covey_cells")
 
-        rows = {"spelling": self._unless_guest("who"), "day": self._day("written")}
+        rows = {"day": self._day("written")}
         # Without a number, a row is an order of its own.
         own = "'row ' || CAST(ROW_NUMBER() OVER () AS TEXT)"
         rows['"order"'] = f"COALESCE(number, {own})" if "number" in cells else "CAST(NULL AS TEXT)"
         rows |= {role: _as_number(role) for role in money}
-        rows |= {"status": self._status(statuses), "fault": self._fault(money, statuses)}
+        rows |= {"status": self._status(statuses, series), "fault": self._fault(money, statuses)}
         rows |= {"currency": "UPPER(currency)"} if "currency" in cells else {}
-        yield "covey_rows", select(rows, "covey_filled")
-
-    def _unless_guest(self, id_: str) -> str:
-        words = f"REPLACE(REPLACE(LOWER({id_}), '-', ' '), '_', ' ')"
-        test = f"TRIM({words}, '()') NOT IN {text_list(phrases(section('cells')['nobody']))}"
-        test += f" AND {id_} NOT IN {text_list(self.rules.guests)}" if self.rules.guests else ""
-        return f"CASE WHEN {test} THEN {id_} END"
+        yield "covey_rows", select(rows, "covey_filled", *ids)
 
     def _day(self, text: str) -> str:
         pairs = split_pairs(self._role("dates_mean"))
@@ -140,14 +141,22 @@ class OrdersQuery:
             day = f"NULLIF({day}, {each.toordinal()})"
         return day
 
-    def _status(self, aliases: dict[str, str]) -> str:
+    def _status(self, statuses: dict[str, str], series: dict[str, str]) -> str:
         """Return a row's status. Where its columns disagree, the highest wins."""
-        cases = [
-            (f"{_level(alias, column)} IN {lower_cases(values)}", str(status.value))
-            for status in sorted(set(Status) - {Status.SOLD}, reverse=True)
-            for alias, column in aliases.items()
-            if (values := [v for v, means in self._statuses[column].items() if means == status])
-        ]
+        cases = []
+        for status in sorted(set(Status) - {Status.SOLD}, reverse=True):
+            tests = [
+                f"{_level(alias, column)} IN {lower_cases(values)}"
+                for alias, column in statuses.items()
+                if (values := [v for v, means in self._statuses[column].items() if means == status])
+            ]
+            tests += [
+                _is_in_series(alias, letters)
+                for alias, column in series.items()
+                for letters, means in self.rules.series[column].items()
+                if means == status
+            ]
+            cases += [(test, str(status.value)) for test in tests]
         return first_true(cases, str(Status.SOLD.value))
 
     def _fault(self, money: Iterable[str], statuses: dict[str, str]) -> str:
@@ -163,87 +172,48 @@ class OrdersQuery:
         return first_true(cases, "CAST(NULL AS TEXT)")
 
     def _money(self) -> Steps:
-        """Yield the steps that end in the kept rows, with their money as in `money.row_money`."""
-        gross = "amount" if self._role("amount") else "price" if self._role("price") else "0"
-        if self._role("quantity") and self._role("price"):
-            gross = "quantity * CASE WHEN quantity < 0 THEN ABS(price) ELSE price END"
-        gross = f"-({gross})" if self.rules.negate else gross
-        is_refund = f"status = {Status.REFUND.value}"
+        """Yield the steps that end in the kept rows, with their money in millionths."""
+        money = self.rules.money
+        priced = f"({select({'gross': money.gross()}, 'covey_rows', '*')}) AS priced"
+        yield from identity_steps(self.rules, priced)
         kept = [f"status < {Status.NO_SALE.value}", "spelling IS NOT NULL"]
         if self.rules.skips_opposite:
-            kept.append(f"COALESCE(({gross} < 0) = ({is_refund}), TRUE)")
+            kept.append(f"COALESCE((gross < 0) = (status = {Status.REFUND.value}), TRUE)")
         if (currency := self._role("currency")) and self.rules.currency_column:
             kept.append(f"currency IN {text_list(currency_spellings(currency_code(currency)))}")
-        signed = {"gross": f"CASE WHEN {is_refund} THEN -ABS({gross}) ELSE {gross} END"}
-        source = f"covey_rows\n  WHERE fault IS NOT NULL OR ({' AND '.join(kept)})"
-        yield "covey_kept", select({"customer": self._customer("spelling"), **signed}, source, "*")
+        source = f"covey_named\n  WHERE fault IS NOT NULL OR ({' AND '.join(kept)})"
+        customer = customer_key("spelling", self.rules.match_ids)
+        yield "covey_kept", select({"customer": customer}, source, "*")
 
-        sums = self._sums()
-        unit = f"{MILLIONTHS}{self._per_minor_unit}"
-        exact = {name: f"ROUND(({value}) * {unit})" for name, value in sums.items()}
-        bought = f"NOT {is_refund}" if gross == "0" else f"({sums['paid']}) > 0"
+        paid, unit = self._sums["paid"], f"{MILLIONTHS}{self._per_minor_unit}"
+        exact = {name: f"ROUND(({value}) * {unit})" for name, value in self._sums.items()}
         order = '"order"' if self._role("order") else "CAST(day AS TEXT)"
-        saved = f"CASE WHEN ({sums['paid']}) > 0 THEN gross - ({sums['paid']}) ELSE 0 END"
-        exact |= {"bought": bought, '"order"': order, "saved": f"ROUND({saved} * {unit})"}
-        source = f"covey_kept\n  WHERE day IS NOT NULL AND ({sums['paid']}) IS NOT NULL"
+        exact = {"discount": "0", **exact, "bought": money.bought(paid), '"order"': order}
+        source = f"covey_kept\n  WHERE day IS NOT NULL AND ({paid}) IS NOT NULL"
         yield "covey_money", select(exact, source, "customer", "day")
 
+    @cached_property
     def _sums(self) -> dict[str, str]:
-        """Return what was `paid`, what came `back`, and a repeated discount that is still to go."""
-        sums, rules = {"paid": "gross"}, self.rules
-        if discount := self._role("discount"):
-            size = "COALESCE(ABS(discount), 0)"
-            money = f"{size} * SIGN(gross) * {literal(rules.units.get(discount, 1))}"
-            taken = {
-                "sum": money,
-                "unit": f"{money} * ABS(quantity)",
-                "percent": f"gross * {size} / 100",
-                "share": f"gross * {size}",
-            }[rules.discount_as]
-            sums |= {"taken": taken} if discount in rules.repeated else {"paid": f"gross - {taken}"}
-        paid = sums["paid"]
-        if refund := self._role("refund"):
-            back = f"ABS(refund) * {literal(rules.units.get(refund, 1))}"
-            if self._statuses and rules.refunded_is_zero:
-                unstated = f"status = {Status.REFUNDED.value} AND COALESCE(refund, 0) = 0"
-                back = f"CASE WHEN {unstated} THEN {paid} ELSE {back} END"
-            sums["paid"] = f"COALESCE({paid}, CASE WHEN refund <> 0 THEN 0 END)"
-            sums["back"] = f"CASE WHEN {paid} < 0 THEN 0 ELSE {back} END"
-        elif self._statuses and rules.refunded_is_zero:
-            sums["back"] = (
-                f"CASE WHEN status = {Status.REFUNDED.value} AND {paid} > 0 THEN {paid} END"
-            )
-        return sums
+        return self.rules.money.sums(bool(self._statuses or self.rules.series))
 
     @property
     def _per_minor_unit(self) -> str:
-        if not self.rules.cents:
+        if not self.rules.money.cents:
             return ""
         code = self.log.currency if self.rules.currency_column else None
         return f" / {literal(MINOR_UNITS.get(code or '', 100))}"
 
-    def _customer(self, id_: str) -> str:
-        """Return what all spellings of one customer share, as in `identities.spellings`."""
-        folds = f"{id_} LIKE '%@%' OR {id_} LIKE '% %'"
-        if self.rules.match_ids == "exact":
-            return first_true([(folds, f"LOWER({id_})")], id_)
-        titled = f"UPPER(SUBSTR({id_}, 1, 1)) || LOWER(SUBSTR({id_}, 2))"
-        folds = "TRUE" if self.rules.match_ids else f"{folds} OR {id_} IN (UPPER({id_}), {titled})"
-        number = is_made_of(id_, DIGITS), f"LTRIM({id_}, '0')"
-        return first_true([number, (folds, f"LOWER({id_})")], id_)
-
     def _entries(self) -> Steps:
         """Yield the steps that end in `covey_entries`, with the period's first and last day."""
-        sums = self._sums()
-        columns = {"paid": self._role("amount"), "taken": self._role("discount")}
-        columns["back"] = self._role("refund") or self._role("amount")
-        parts = []
-        for name in sums:
+        money, parts = self.rules.money, []
+        refund = "refund" if "refund" in money.columns else "amount"
+        roles = {"paid": "amount", "off": "discount", "back": refund}
+        for name in (name for name in roles if name in self._sums):
             bought, amount, rows = "bought", "paid", "covey_money"
             if name != "paid":
                 bought, amount, rows = "FALSE", f"-{name}", f"covey_money WHERE {name} <> 0"
-            day, discount = "day", {"paid": "saved", "taken": "taken", "back": "0"}[name]
-            if columns[name] in self.rules.repeated:
+            day, discount = "day", {"paid": "discount", "off": "off", "back": "0"}[name]
+            if roles[name] in money.repeated:
                 day, rows = "MIN(day)", f'{rows} GROUP BY customer, "order", {name}'
                 rows += ", bought" if name == "paid" else ""
                 discount = f"AVG({discount})"
@@ -341,24 +311,12 @@ def _rounded(name: str) -> str:
     return f"ROUND(({measure.aggregation}) * {scale}) / {scale}"
 
 
-def _unless_missing(text: str, value: str | None = None) -> str:
-    return f"CASE WHEN LOWER({text}) NOT IN {text_list(MISSING)} THEN {value or text} END"
-
-
-def _as_id(text: str) -> str:
-    """Return the id, in which 17850.0 is 17850, and words have one plain space between them."""
-    bare = f"RTRIM({text}, '0')"
-    is_float = f"{text} LIKE '%0' AND LTRIM({bare}, '-{DIGITS}') = '.'"
-    spaced = f"REPLACE(REPLACE({text}, '\xa0', ' '), '  ', ' ')"
-    return _unless_missing(text, f"CASE WHEN {is_float} THEN RTRIM({bare}, '.') ELSE {spaced} END")
-
-
 def _as_plain(text: str, currency: str | None) -> str:
     """Return the text of a number, with $1,234.50 as 1234.50 if the log was in dollars."""
     plain = f"CASE WHEN {text} LIKE '%,___.%' THEN REPLACE({text}, ',', '') ELSE {text} END"
     for sign in currency_spellings(currency) if currency else ():
         plain = f"REPLACE({plain}, {text_literal(sign)}, '')"
-    return _unless_missing(text, f"TRIM({plain})")
+    return unless_missing(text, f"TRIM({plain})")
 
 
 def _as_number(text: str) -> str:
@@ -382,9 +340,7 @@ def _as_iso(text: str, order: str | None) -> str:
         shape = f"{'_' * first}-{'_' * second}-{'__ ' if year == 2 else '____'}%"
         fits = f"{dashed} || ' ' LIKE '{shape}'"
         cases.append((fits, " || '-' || ".join(parts[name] for name in "ymd")))
-    return _unless_missing(
-        text, first_true([*cases, (f"{dashed} LIKE '____-__-__'", dashed)], text)
-    )
+    return unless_missing(text, first_true([*cases, (f"{dashed} LIKE '____-__-__'", dashed)], text))
 
 
 def _level(text: str, column: str) -> str:
@@ -392,3 +348,15 @@ def _level(text: str, column: str) -> str:
     if is_named(column, "stamp"):
         return f"CASE WHEN LTRIM({text}, '0-: ') <> '' THEN 'yes' ELSE '{undated(column)}' END"
     return f"LOWER({text})"
+
+
+def _is_in_series(number: str, letters: str) -> str:
+    """Return whether a number has these letters before its digits: CN-7, or after a branch's."""
+    first = f"LTRIM(UPPER({number}), '{_MARKS}{DIGITS}')"
+    second = f"SUBSTR(LTRIM({first}, '{ascii_uppercase}'), 2)"
+    tests = (
+        f"SUBSTR({text}, 1, {len(letters)}) = {text_literal(letters)} AND "
+        f"SUBSTR(LTRIM(SUBSTR({text}, {len(letters) + 1}), '{_MARKS}'), 1, 1) IN {text_list(DIGITS)}"
+        for text in (first, second)
+    )
+    return " OR ".join(tests)

@@ -6,6 +6,7 @@ The three share no function for dates or patterns, and few casts. So a cell is r
 import unicodedata
 from collections.abc import Iterable
 
+from covey.tables.cells import MISSING
 from covey.tables.databases import identifier
 from covey.tables.dates import COMPACT_DATES, COUNTED_DAYS
 
@@ -93,3 +94,7 @@ def first_true(cases: Iterable[tuple[str, str]], otherwise: str = "NULL") -> str
     """Return the value that goes with the first test that holds."""
     branches = "".join(f"\n      WHEN {test} THEN {value}" for test, value in cases)
     return f"CASE{branches}\n      ELSE {otherwise} END" if branches else otherwise
+
+
+def unless_missing(text: str, value: str | None = None) -> str:
+    return f"CASE WHEN LOWER({text}) NOT IN {text_list(MISSING)} THEN {value or text} END"

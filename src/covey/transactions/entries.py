@@ -36,7 +36,7 @@ from covey.transactions.identities import (
 from covey.transactions.kept_lines import keep_lines
 from covey.transactions.log_roles import LogRoles, RowRules, Status
 from covey.transactions.meanings import Level, as_levels, credit_series
-from covey.transactions.money import gross_amounts, row_money
+from covey.transactions.money import MoneyRules, row_money, with_gross
 from covey.transactions.other_columns import OtherColumns, stated_discounts
 from covey.transactions.repeats import within
 from covey.transactions.tally import Refunds, Tally, count_levels, discount_facts, sample_orders
@@ -164,10 +164,12 @@ def _typed_rows(
         name: read_numbers(frame[name], file_format.marks[name], block) for name in roles.money
     }
     currency = row_currencies(frame, numbers, roles, block)
-    gross = gross_amounts(numbers, roles, frame.height)
+    money = MoneyRules.of(roles, rules)
+    written = with_gross({name: numbers[name].values for name in numbers}, money, frame.height)
+    gross = written["gross"]
     status = _statuses(levels, gross, roles, rules)
     order = order_keys(frame[roles.order], block, number) if roles.order else day.cast(pl.Int64)
-    rows = row_money(gross, numbers, status, currency, roles, rules)
+    rows = row_money(written.with_columns(status=status), currency, money, bool(rules.meanings))
     rows = rows.with_columns(gross=gross, order=order, day=day, status=status)
     if currency is not None:
         rows = rows.with_columns(currency=currency)

@@ -9,27 +9,26 @@ from typing import Literal
 from msgspec import Struct, convert
 
 from covey.features.privacy import DIGEST, shareable_ids
-from covey.options import NONE
 from covey.tables import Table
 from covey.tables.dates import settle_dates
 from covey.transactions.customers import Customers
 from covey.transactions.log_roles import Status
 from covey.transactions.meanings import MOST_LEVELS, is_ledger, read_levels
-from covey.transactions.money import in_cents, to_spend_units
+from covey.transactions.money import MoneyRules
 
 
 class SavedRules(Struct, frozen=True, omit_defaults=True):
     """The defaults are those of a plain log."""
 
+    money: MoneyRules = MoneyRules()
     statuses: dict[str, dict[str, Status]] = {}  # By column and value
-    refunded_is_zero: bool = True
-    discount_as: Literal["share", "percent", "sum", "unit"] = "share"
-    repeated: tuple[str, ...] = ()  # Money columns that repeat an order's sum on each line
-    units: dict[str, float] = {}  # What one of a refund or a discount is, in the amount's unit
-    cents: bool = False
-    negate: bool = False
+    series: dict[str, dict[str, Status]] = {}  # By column of document numbers, and their letters
     skips_opposite: bool = False  # A row whose sign is opposite to a purchase's is no sale.
     currency_column: str | None = None
+    # The columns that also say who bought: see `LogRoles`
+    first_name: str | None = None
+    recipient: str | None = None
+    fallback: tuple[str, ...] = ()
     guests: tuple[str, ...] = ()
     match_ids: str | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
@@ -40,17 +39,15 @@ def saved_rules(table: Table, customers: Customers) -> SavedRules:
     """Return the rules by which these customers were measured."""
     roles, rules = customers.roles, customers.rules
     dates = settle_dates(table.parts[0], roles.date, table.options, table.saved, table.parts)
-    units = {name: to_spend_units(name, roles) for name in (roles.refund, roles.discount) if name}
     fields = {
+        "money": MoneyRules.of(roles, rules),
         "statuses": _statuses(customers),
-        "refunded_is_zero": rules.refunded_is_zero and roles.options.refund != NONE,
-        "discount_as": rules.discount_as,
-        "repeated": rules.repeated,
-        "units": {name: unit for name, unit in units.items() if unit != 1},
-        "cents": in_cents(roles),
-        "negate": bool(roles.options.negate),
+        "series": {name: rules.meanings[name] for name in roles.numbered if name in rules.meanings},
         "skips_opposite": roles.options.opposite == "skip",
         "currency_column": roles.currency_column,
+        "first_name": roles.first_name,
+        "recipient": roles.recipient,
+        "fallback": roles.fallback if rules.falls_back else (),
         "guests": shareable_ids(sorted(rules.guests)),
         "match_ids": rules.match_ids,
         "date_order": dates.order,
@@ -81,15 +78,7 @@ def _beyond_sql(customers: Customers) -> Iterator[str]:
         yield "orders that stand twice, as exports overlap, were counted once"
     if any(each.startswith(DIGEST) for each in shareable_ids(rules.guests)):
         yield "walk-ins were known by a name or an address, which the model does not hold"
-    if rules.falls_back:
-        yield f"rows with no customer were matched to one by {roles.fallback[0]!r}"
-    if roles.first_name or roles.recipient:
-        yield f"the customer was read from {roles.first_name or roles.recipient!r} too"
     if roles.options.currency and not roles.currency_column:
         yield "the currency was read from the sign beside each amount"
-    if roles.refund_is_count:
-        yield f"the price of the items in {roles.refund!r} was taken off"
-    if rules.meanings.keys() & set(roles.numbered):
-        yield "credit notes were known by the letters of their numbers"
     if any(len(customers.levels[name]) > MOST_LEVELS for name in rules.meanings):
         yield "a status was read from free text"
