@@ -156,6 +156,16 @@ def test_orders_loaded_as_text(run_sql, log, pattern):
     check(run_sql, covey.segment(text, k=5), text.fill_null(""))
 
 
+def test_decimal_commas_are_read_whether_or_not_loading_kept_them(run_sql):
+    log = synthetic_log(400).with_columns((pl.col("amount").abs() * 30).round(3))
+    marks = str.maketrans(",.", ".,")
+    amounts = [f"{each:,.3f} €".translate(marks).replace(",000", "") for each in log["amount"]]
+    text = log.with_columns(amount=pl.Series(amounts))
+    result = covey.segment(text, k=6)
+    for loaded in (text, log):
+        assert sorted(run_sql(result, loaded, orders="loaded")) == expected(result)
+
+
 def test_the_season_is_judged_when_the_query_runs(run_sql):
     rng = np.random.default_rng(0)
     rows = [
@@ -180,14 +190,17 @@ def test_a_model_of_format_1(run_sql):
 
 
 def test_a_cell_that_cannot_be_read_is_named_in_place_of_a_segment(run_sql, lines):
-    odd = lines.filter(status="paid").head(3).cast(pl.String)
-    odd = odd.with_columns(email=pl.Series(["a@x.org", "b@x.org", "c@x.org"]))
+    odd = lines.filter(status="paid").head(5).cast(pl.String)
+    odd = odd.with_columns(email=pl.Series([f"{letter}@x.org" for letter in "abcde"]))
     odd[0, "order_date"], odd[1, "unit_price"], odd[2, "status"] = "3 May", "1,5 €", "XQ"
+    odd[3, "unit_price"], odd[4, "quantity"] = "1.500.000", "2-"
     rows = run_sql(covey.segment(lines, k=4), lines.cast(pl.String).vstack(odd), orders="loaded")
     assert sorted(row for row in rows if row[1] is None) == [
         ("a@x.org", None, "Unreadable date: 3 May"),
         ("b@x.org", None, "Unreadable price: 1,5 €"),
         ("c@x.org", None, "Unknown status: XQ"),
+        ("d@x.org", None, "Unreadable price: 1.500.000"),
+        ("e@x.org", None, "Unreadable quantity: 2-"),
     ]
 
 

@@ -120,7 +120,9 @@ class OrdersQuery:
 
         filled = {alias: unless_missing(alias) for alias in cells}
         filled |= {alias: as_id(alias) for alias in (*ids, "number") if alias in cells}
-        filled |= {role: _as_plain(role, self.log.currency) for role in money}
+        filled |= {
+            role: _as_plain(role, self.log.currency, self.rules.decimal_comma) for role in money
+        }
         filled["written"] = _as_iso("written", self.rules.date_order)
         yield "covey_filled", select(filled, "covey_cells")
 
@@ -311,16 +313,24 @@ def _rounded(name: str) -> str:
     return f"ROUND(({measure.aggregation}) * {scale}) / {scale}"
 
 
-def _as_plain(text: str, currency: str | None) -> str:
-    """Return the text of a number, with $1,234.50 as 1234.50 if the log was in dollars."""
-    plain = f"CASE WHEN {text} LIKE '%,___.%' THEN REPLACE({text}, ',', '') ELSE {text} END"
+def _as_plain(text: str, currency: str | None, decimal_comma: bool) -> str:
+    """Return the text of a number, with $1,234.50 or 1.234,50 € as 1234.50 if the log had those."""
+    is_grouped, plain = f"{text} LIKE '%,___.%'", f"REPLACE({text}, ',', '')"
+    if decimal_comma:
+        # Loading may have made numbers of the column. Any one cell shows that it has not.
+        shows = f"CASE WHEN {text} LIKE '%,%' OR {text} LIKE '%.%.%' THEN 1 END"
+        is_grouped = f"MAX({shows}) OVER () = 1"
+        plain = f"REPLACE(REPLACE({text}, '.', ''), ',', '.')"
+    plain = first_true([(is_grouped, plain)], text)
     for sign in currency_spellings(currency) if currency else ():
         plain = f"REPLACE({plain}, {text_literal(sign)}, '')"
     return unless_missing(text, f"TRIM({plain})")
 
 
 def _as_number(text: str) -> str:
-    is_plain = f"{text} <> '' AND " + is_made_of(text, f"{DIGITS}.-+eE")
+    # SQLite would cast 1.500.000 or 12- by their first digits.
+    is_plain = f"{text} NOT LIKE '%.%.%' AND SUBSTR({text}, LENGTH({text})) NOT IN ('', '-', '+')"
+    is_plain += f" AND {is_made_of(text, DIGITS + '.-+eE')}"
     return f"CASE WHEN {is_plain} THEN CAST({text} AS DOUBLE PRECISION) END"
 
 
@@ -354,9 +364,9 @@ def _is_in_series(number: str, letters: str) -> str:
     """Return whether a number has these letters before its digits: CN-7, or after a branch's."""
     first = f"LTRIM(UPPER({number}), '{_MARKS}{DIGITS}')"
     second = f"SUBSTR(LTRIM({first}, '{ascii_uppercase}'), 2)"
-    tests = (
-        f"SUBSTR({text}, 1, {len(letters)}) = {text_literal(letters)} AND "
-        f"SUBSTR(LTRIM(SUBSTR({text}, {len(letters) + 1}), '{_MARKS}'), 1, 1) IN {text_list(DIGITS)}"
-        for text in (first, second)
-    )
+    tests = []
+    for text in (first, second):
+        following = f"SUBSTR(LTRIM(SUBSTR({text}, {len(letters) + 1}), '{_MARKS}'), 1, 1)"
+        begins = f"SUBSTR({text}, 1, {len(letters)}) = {text_literal(letters)}"
+        tests.append(f"{begins} AND {following} IN {text_list(DIGITS)}")
     return " OR ".join(tests)

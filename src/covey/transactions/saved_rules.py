@@ -11,6 +11,7 @@ from msgspec import Struct, convert
 from covey.features.privacy import DIGEST, shareable_ids
 from covey.tables import Table
 from covey.tables.dates import settle_dates
+from covey.tables.numbers import settle_mark
 from covey.transactions.customers import Customers
 from covey.transactions.log_roles import Status
 from covey.transactions.meanings import MOST_LEVELS, is_ledger, read_levels
@@ -31,6 +32,7 @@ class SavedRules(Struct, frozen=True, omit_defaults=True):
     fallback: tuple[str, ...] = ()
     guests: tuple[str, ...] = ()
     match_ids: str | None = None
+    decimal_comma: bool = False
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     beyond_sql: tuple[str, ...] = ()  # What was done to the rows that a query does not do
 
@@ -39,6 +41,7 @@ def saved_rules(table: Table, customers: Customers) -> SavedRules:
     """Return the rules by which these customers were measured."""
     roles, rules = customers.roles, customers.rules
     dates = settle_dates(table.parts[0], roles.date, table.options, table.saved, table.parts)
+    marks = (settle_mark(table.parts[0], name, table.options, table.saved) for name in roles.money)
     fields = {
         "money": MoneyRules.of(roles, rules),
         "statuses": _statuses(customers),
@@ -50,6 +53,7 @@ def saved_rules(table: Table, customers: Customers) -> SavedRules:
         "fallback": roles.fallback if rules.falls_back else (),
         "guests": shareable_ids(sorted(rules.guests)),
         "match_ids": rules.match_ids,
+        "decimal_comma": "," in marks,
         "date_order": dates.order,
         "beyond_sql": list(_beyond_sql(customers)),
     }
