@@ -57,7 +57,8 @@ def edit(folder: Path, rename: Any, merge: Any) -> Segmentation:
     diagnostics = saved_diagnostics(summary, data.decisions)
     if diagnostics and edits.merges:
         diagnostics = replace(diagnostics, cost=None)
-    data = replace(data, decisions=(*data.decisions, *edits.decisions(run.model)))
+    hiding = [decision for decision in run.decisions if decision not in data.decisions]
+    data = replace(data, decisions=(*data.decisions, *hiding, *edits.decisions(run.model)))
     renames = [f"{number}={name}" for number, name in edits.names.items()]
     merges = [",".join(map(str, group)) for group in edits.merges]
     request = Request("edit", (), {"rename": renames, "merge": merges}, folder)

@@ -244,10 +244,12 @@ def _trend(run: "Segmentation") -> str | None:
 
 def _leading_levels(run: "Segmentation") -> Iterator[str]:
     """Yield the two levels of categories that mark a segment out most, if any do."""
+    hidden = run.model.hidden_columns
     gaps = [
         (level.share - level.overall, category.column, level, segment)
         for segment in _filled(run)
         for category in segment.profile.categories
+        if category.column not in hidden
         for level in category.levels
     ]
     for gap, column, level, segment in sorted(gaps, key=lambda each: -each[0])[:2]:

@@ -18,7 +18,7 @@ from covey.segmentation.assignments import apart_from
 from covey.segmentation.earlier_run import EarlierRun
 from covey.segmentation.model import Model
 from covey.segmentation.move_reasons import Snapshot, explain_moves, reason
-from covey.wording import counted, percent
+from covey.wording import counted, joined, percent
 
 if TYPE_CHECKING:
     from covey.segmentation.result import Segmentation
@@ -91,12 +91,13 @@ class Movers:
         ways = f": {up:,} up and {down:,} down" if up or down else ""
         if ways and self.moved > up + down:
             ways = f": {up:,} up, {down:,} down and {self.moved - up - down:,} neither"
-        gone = f", and {self.gone:,} dropped out of the data" if self.gone else ""
-        return (
+        sentence = (
             f"Of the {both:,} who were here last time too, {self.moved:,} changed segment "
-            f"({percent(self.moved / max(both, 1))}){ways}. "
-            f"Another {self.new:,} are new to the data{gone}."
+            f"({percent(self.moved / max(both, 1))}){ways}."
         )
+        counts = {"joined the data": self.new, "dropped out of the data": self.gone}
+        others = [f"{count:,} {what}" for what, count in counts.items() if count]
+        return f"{sentence} Another {joined(others)}." if others else sentence
 
 
 def find_movers(result: "Segmentation", run: EarlierRun) -> tuple[Movers | None, list[Decision]]:
