@@ -1,7 +1,8 @@
-"""`python -m benchmarks.calibrate_verdict [DRAWS]` finds the bars in `validation/valleys.py`.
+"""`python -m benchmarks.calibrate_verdict [DRAWS]` finds the verdict's constants.
 
-Each bar's score is the lowest that parts few enough draws from single populations. The tests and
-the other benchmarks use none of these generators, so they check the result on other data.
+The score of each bar in `validation/valleys.py` is the lowest that parts few enough draws from
+single populations. `MINGLED` is passed by one in ten pairs of bell curves that are just apart. The
+tests and the other benchmarks use none of these generators, so they check the result on other data.
 """
 
 import sys
@@ -12,7 +13,12 @@ import numpy as np
 
 from covey.clustering.density import Graph
 from covey.validation.evidence import draw_sample
-from covey.validation.natural_groups import compact_proposals, density_groups, merge_on_lines
+from covey.validation.natural_groups import (
+    MINGLED,
+    compact_proposals,
+    density_groups,
+    merge_on_lines,
+)
 from covey.validation.valleys import ON_GRAPH, ON_LINE
 
 # Each bar, its share of false alarms, and the populations that do not count. The graph has a chance
@@ -20,6 +26,7 @@ from covey.validation.valleys import ON_GRAPH, ON_LINE
 BARS = {"ON_GRAPH": (ON_GRAPH, 0.0025, []), "ON_LINE": (ON_LINE, 0.01, ["band"])}
 SCORES = np.arange(10, 32) / 10
 ROWS, COLUMNS = (60, 150, 300, 600, 1_000, 3_000), (2, 2, 3, 5, 12)
+JUST_APART = 4  # Standard deviations between two centres: each bell's bulk ends at the border.
 
 
 def _factors(rng, rows, columns):
@@ -62,6 +69,7 @@ POPULATIONS = {
     "flat top": lambda rng, n, d: rng.beta(1.2, 1.2, (n, d)),
     "gamma": lambda rng, n, d: rng.gamma(rng.uniform(0.7, 4, d), size=(n, d)),
     "Laplace": lambda rng, n, d: rng.laplace(size=(n, d)),
+    "mixed scales": lambda rng, n, d: _factors(rng, n, d) * rng.lognormal(0, 0.8, (n, 1)),
     "band": _band,
     "overdispersed": lambda rng, n, d: rng.poisson(np.exp(1 + _factors(rng, n, d))),
     "censored": lambda rng, n, d: np.clip(_factors(rng, n, d), -0.5, 1.5),
@@ -84,15 +92,23 @@ def _false_alarms(X, seed):
     """The highest scores at which the graph, and the lines, part this one population."""
     _, points = draw_sample((X - X.mean(axis=0)) / X.std(axis=0), len(X), seed)
     graph, smallest = Graph.of(points), max(len(points) // 200, 8)
+    shapes = density_groups(graph, smallest)
     on_lines = [
         _highest_passed(lambda bar, c=cells: merge_on_lines(graph, c, smallest, bar), ON_LINE)
-        for cells in compact_proposals(points, smallest, seed, None)
+        for cells in compact_proposals(points, shapes, smallest, seed, None)
     ]
     on_graph = _highest_passed(lambda bar: density_groups(graph, smallest, bar=bar), ON_GRAPH)
     return on_graph, max(on_lines)
 
 
-def main(draws=550):
+def _mingling(rng, rows, columns):
+    """The mingling of the two sides of a pair of bell curves."""
+    points = rng.normal(size=(rows, columns))
+    points[:, 0] += JUST_APART * (np.arange(rows) % 2 - 0.5)
+    return Graph.of(points).mingling((points[:, 0] > 0).astype(np.intp))
+
+
+def main(draws=1_200):
     rng = np.random.default_rng(0)
     names = np.array(list(islice(cycle(POPULATIONS), draws)))
     drawn = (POPULATIONS[name](rng, rng.choice(ROWS), rng.choice(COLUMNS)) for name in names)
@@ -104,6 +120,8 @@ def main(draws=550):
         print(f"{title}: score={lowest}; the code has {bar.score}")
         print("  false alarms:", ", ".join(f"{rate:.1%} at {at}" for at, rate in rates.items()))
         print("  parted by the code's bar:", ", ".join(names[highest >= bar.score]) or "none")
+    shares = [_mingling(rng, rng.choice(ROWS), rng.choice(COLUMNS)) for _ in range(draws)]
+    print(f"MINGLED: {np.quantile(shares, 0.9):.2f}; the code has {MINGLED}")
 
 
 if __name__ == "__main__":

@@ -23,6 +23,20 @@ def test_real_customer_tables_get_four_stable_segments_or_more(data, name):
     assert profile["name"].str.len_chars().max() <= 45
 
 
+def test_the_five_kinds_of_mall_customer_are_not_lumped_into_two(data):
+    path = data / "tables" / "Mall_Customers.csv"
+    assert covey.segment(path, ignore=["Gender", "Age"]).k == 5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_ladder_of_tariffs_gives_stable_slices_and_no_unstable_shapes(seed):
+    rng = np.random.default_rng(seed)
+    tariffs = rng.choice([20, 25, 45, 50, 55, 70, 75, 80, 85, 90, 95, 100], 3000)
+    charges = (tariffs + rng.normal(0, 0.9, 3000)).round(2)
+    result = covey.segment({"tenure": rng.uniform(0, 72, 3000).round(1), "charges": charges})
+    assert result.verdict != "unstable"
+
+
 def test_a_continuum_is_not_merely_halved():
     X = np.random.default_rng(0).uniform(size=(1500, 2)) @ [[1, 1], [0, 0.6]]
     assert 3 <= covey.segment(X).k <= 7

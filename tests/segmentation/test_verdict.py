@@ -74,6 +74,19 @@ def test_awkward_shapes_are_found(name):
     assert adjusted_rand_index(labels[truth >= 0], truth[truth >= 0]) >= 0.95
 
 
+@pytest.mark.parametrize("name", ["two spirals", "small rings"])
+def test_thin_shapes_side_by_side_are_repeatable(name):
+    X = next(X for shape, X, _ in awkward_shapes(100) if shape == name)
+    assert unscaled(standard(X)).model.verdict.kind == "natural"
+
+
+def test_crossing_groups_are_natural_and_repeatable():
+    X = np.random.default_rng(0).normal(0, [3, 0.3], (600, 2))
+    X[300:] = X[300:, ::-1]
+    result = covey.segment(X @ [[1, 1], [-1, 1]])
+    assert (result.verdict, result.method, result.k) == ("natural", "mixture", 2)
+
+
 def test_forced_kmeans_on_moons_is_not_called_natural():
     found = unscaled(make_moons(300, noise=0.05, random_state=42)[0], method="kmeans", k=2)
     assert found.model.verdict.kind != "natural"

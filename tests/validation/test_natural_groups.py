@@ -68,6 +68,36 @@ def test_groups_that_touch_are_told_apart(name):
     assert adjusted_rand_index(found.labels[truth >= 0], truth[truth >= 0]) > 0.9
 
 
+def slanted(rng, rows, spreads, turn=0.0):
+    rotation = [[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]]
+    return rng.normal(0, spreads, (rows, 2)) @ rotation
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    ("first", "second", "gap"),
+    [
+        (((3, 0.3), 0.5), ((3, 0.3), 2.1), 0),
+        (((3, 0.2), 0.0), ((3, 0.2), 0.9), 0),
+        ((0.3, 0.0), (3, 0.0), 0),
+        ((0.3, 0.0), (2, 0.0), 3),
+    ],
+    ids=["a cross", "a narrow cross", "sparse around dense", "dense at the edge of sparse"],
+)
+def test_groups_that_cross_or_nest_are_told_apart(first, second, gap, seed):
+    rng = np.random.default_rng(seed)
+    X = np.vstack([slanted(rng, 400, *first), slanted(rng, 400, *second) + gap / 2**0.5])
+    found = find_natural_groups(standard(X), Fraction(1, 200), seed=0)
+    assert found.count == 2
+    assert not found.are_halves
+    assert adjusted_rand_index(found.labels, found.rows // 400) > 0.7
+
+
+def test_long_tails_in_unrelated_columns_are_no_cross():
+    X = np.random.default_rng(0).standard_t(2, (3000, 2))
+    assert natural_count(standard(X)) == 1
+
+
 def test_paths_to_a_border_are_the_shortest_within_each_group():
     points = np.random.default_rng(0).uniform(size=(200, 2))
     graph, labels = Graph.of(points), (points[:, 0] > 0.5).astype(np.intp)

@@ -37,6 +37,11 @@ class Graph:
         firsts = np.searchsorted(edges[0], np.arange(len(points) + 1))
         return cls(points, distances, rows[:, :CLOSE], *edges, firsts)
 
+    @property
+    def radii(self) -> Floats:
+        """Each row's distance to the furthest of its closest neighbours."""
+        return self.distances[:, self.closest.shape[1] - 1]
+
     def contacts(self, labels: Ints) -> Ints:
         """Return a (k, k) count of the edges to closest neighbours, by the groups they join."""
         k = int(labels.max()) + 1
@@ -46,6 +51,10 @@ class Graph:
     def crossings(self, labels: Ints) -> int:
         """Return how many edges to closest neighbours join different groups."""
         return int(np.count_nonzero(labels[:, None] != labels[self.closest]))
+
+    def mingling(self, labels: Ints) -> float:
+        """Return the share of closest neighbours that lie across a border."""
+        return self.crossings(labels) / self.closest.size
 
     def depths(self, labels: Ints, border: Ints) -> Floats:
         """Return each row's shortest path, within its group, to the border that these edges cross.
@@ -66,8 +75,7 @@ def find_basins(graph: Graph, smallest: int) -> Ints:
 
     Rows are joined from the densest place outward, in the order of HDBSCAN's mutual reachability.
     """
-    radii = graph.distances[:, graph.closest.shape[1] - 1]
-    once = graph.starts < graph.ends
+    radii, once = graph.radii, graph.starts < graph.ends
     edges = np.column_stack([graph.starts[once], graph.ends[once]])
     levels = np.maximum(np.maximum(*radii[edges.T]), graph.lengths[once])
     roots = np.arange(len(radii))
@@ -85,7 +93,12 @@ def merge_groups(
     labels, sizes = labels.copy(), np.bincount(labels)
     across = np.flatnonzero(labels[graph.starts] != labels[graph.ends])
     pairs = labels[np.array([graph.starts[across], graph.ends[across]])]
-    contacts = count_pairs(pairs[0], pairs[1], (len(sizes), len(sizes)))
+    # An edge counts for less the further it reaches past the closest neighbours at its ends,
+    # or two thin strokes side by side would touch more than the pieces of one.
+    usual = np.sqrt(graph.radii[graph.starts[across]] * graph.radii[graph.ends[across]])
+    weights = np.clip(usual / (graph.lengths[across] + 1e-12), 0.01, 1) ** 6
+    contacts = np.zeros((len(sizes), len(sizes)))
+    np.add.at(contacts, (pairs[0], pairs[1]), weights)
     untried, count = contacts > 0, len(sizes)
     while count > fewest and untried.any():
         closeness = untried * contacts / np.minimum.outer(sizes, sizes)

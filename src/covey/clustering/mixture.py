@@ -30,6 +30,17 @@ def fit_mixture(X: Floats, k: int, seed: int, extra_starts: int = 0) -> MixtureF
     return min((refine(X, labels) for labels in [starts[0], *whole]), key=lambda fit: fit.bic)
 
 
+def fit_nested_pair(X: Floats) -> MixtureFit:
+    """Return the likelier two Gaussians, started as a core and its surround, or as a cross."""
+    offsets = X - np.median(X, axis=0)
+    offsets = np.linalg.svd(offsets, full_matrices=False)[0]
+    radii = np.linalg.norm(offsets, axis=1)
+    arm = offsets[radii.argsort()[len(X) * 9 // 10]]  # Far out, but no stray
+    slants = np.abs(offsets @ arm) / (radii + 1e-300)
+    starts = ((values > np.median(values)).astype(np.intp) for values in (radii, slants))
+    return min((refine(X, labels) for labels in starts), key=lambda fit: fit.bic)
+
+
 def refine(X: Floats, labels: Ints, iterations: int = _ITERATIONS) -> MixtureFit:
     """Return a Gaussian for each group. After one iteration, each is that of the group's rows."""
     (rows, columns), groups = X.shape, np.unique(labels)

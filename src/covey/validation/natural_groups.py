@@ -24,7 +24,7 @@ from covey.clustering.density import (
     without_gaps,
 )
 from covey.clustering.kmeans import fit_kmeans
-from covey.clustering.mixture import MixtureFit, refine
+from covey.clustering.mixture import MixtureFit, fit_nested_pair, refine
 from covey.clustering.nearest import nearest_centres
 from covey.clustering.neighbours import nearest_neighbours
 from covey.validation.choice import Candidate, try_k
@@ -35,6 +35,7 @@ from covey.validation.valleys import (
     Bar,
     score_on_graph,
     score_on_line,
+    score_on_rings,
     valleys_in,
     whitener_of,
 )
@@ -43,7 +44,7 @@ FEWEST_ROWS = 20  # Below this no valley could be told from chance.
 _FEWEST_IN_GROUP = 8
 _SAMPLED_IN_GROUP = 50  # The sample is large enough for the smallest segment to have this many.
 _FITTED_ROWS = 2_000  # For k-means and mixtures
-_MINGLED = 0.04  # The share of close neighbours that lie across the border of groups that overlap
+MINGLED = 0.04  # From `benchmarks/calibrate_verdict.py`: the mingling of groups that overlap
 _MOST_GAUSSIANS, _ALWAYS_TRIED, _MOST_TRIED = 10, 22, 200
 
 
@@ -55,7 +56,7 @@ class NaturalGroups:
     graph: Graph
     labels: Ints
     smallest: int  # The fewest sampled rows in a group
-    compact: bool  # k-means or a mixture proposed these groups
+    cells: Ints | None  # What k-means or a mixture proposed before any merge, if either did
 
     @property
     def count(self) -> int:
@@ -64,8 +65,13 @@ class NaturalGroups:
     @property
     def are_halves(self) -> bool:
         """Whether these are two groups that overlap, which say little more than a cut in half."""
-        crossing = self.graph.crossings(self.labels) / self.graph.closest.size
-        return self.count == 2 and crossing > _MINGLED
+        return self.count == 2 and self.graph.mingling(self.labels) > MINGLED
+
+    @property
+    def are_fringes(self) -> bool:
+        """Whether one group has most rows and thins out into the others, so slices say more."""
+        touching = (self.labels[self.graph.starts] != self.labels[self.graph.ends]).any()
+        return bool(touching and np.bincount(self.labels).max() >= 0.75 * len(self.labels))
 
     def keeps_whole(self, labels: Ints) -> bool:
         """Return whether these labels of all rows give each segment whole groups, and no parts."""
@@ -78,12 +84,16 @@ class NaturalGroups:
 
     def find_again(self, points: Floats, k: int, seed: int) -> Ints:
         """Return about `k` groups of other points, found from scratch but on the same scales."""
-        if not (self.compact and k == self.count):
+        if self.cells is None or k != self.count:
             return density_groups(Graph.of(points), self.smallest // 2, k)
-        known = self.graph.points
-        scaled = points @ whitener_of(known - group_means(known, self.labels)[self.labels])
-        start = fit_kmeans(scaled, min(k, len(points)), seed=seed).labels
-        return refine(points, start).rule.assign(points)
+        known, count = self.graph.points, int(self.cells.max()) + 1
+        scaled = points @ whitener_of(known - group_means(known, self.cells)[self.cells])
+        start = fit_kmeans(scaled, min(count, len(points)), seed=seed).labels
+        # k-means misses groups that nest or cross, so the known ones are a second start.
+        nearest = nearest_neighbours(known, 1, queries=points)[1][:, 0]
+        fits = (refine(points, labels) for labels in (start, self.cells[nearest]))
+        cells = without_gaps(min(fits, key=lambda fit: fit.bic).rule.assign(points))
+        return cells if count == k else merge_groups(Graph.of(points), cells, lambda *_: False, k)
 
     def _sampled(self, labels: Ints) -> Ints:
         """Return the sample's labels. Noise draws no border, so it joins its nearest segment."""
@@ -118,14 +128,14 @@ def find_natural_groups(
     graph, smallest = Graph.of(points), max(smallest, _FEWEST_IN_GROUP)
     shapes = density_groups(graph, smallest)
     # The graph's borders cut about half as many edges even by chance, so they must do far better.
-    best, merit = shapes, (float(shapes.max()), -3 * graph.crossings(shapes))
-    for cells in compact_proposals(points, smallest, seed, most):
+    best, best_cells, merit = shapes, None, (float(shapes.max()), -3 * graph.crossings(shapes))
+    for cells in compact_proposals(points, shapes, smallest, seed, most):
         labels = merge_on_lines(graph, cells, smallest)
         # A merge is a sign that the groups are not compact, so it counts as one group fewer.
         fineness = max(2 * labels.max() - cells.max(), 0.5)
         if labels.max() and (fineness, -graph.crossings(labels)) > merit:
-            best, merit = labels, (fineness, -graph.crossings(labels))
-    return NaturalGroups(rows, graph, best, smallest, compact=best is not shapes)
+            best, best_cells, merit = labels, cells, (fineness, -graph.crossings(labels))
+    return NaturalGroups(rows, graph, best, smallest, best_cells)
 
 
 def density_groups(graph: Graph, smallest: int, k: int | None = None, bar: Bar = ON_GRAPH) -> Ints:
@@ -142,7 +152,9 @@ def density_groups(graph: Graph, smallest: int, k: int | None = None, bar: Bar =
     return keep_largest(graph.points, labels, k or len(labels), smallest)
 
 
-def compact_proposals(points: Floats, smallest: int, seed: int, most: int | None) -> Iterator[Ints]:
+def compact_proposals(
+    points: Floats, shapes: Ints, smallest: int, seed: int, most: int | None
+) -> Iterator[Ints]:
     """Yield a few groupings. None is picked for its valleys, which would make chance ones pass."""
     fitted = points[:_FITTED_ROWS]
     candidates = _sweep(fitted, seed, most)
@@ -153,6 +165,19 @@ def compact_proposals(points: Floats, smallest: int, seed: int, most: int | None
     likeliest = min(mixtures, key=lambda k: mixtures[k].bic)
     for fit in [*(mixtures[k] for k in {peak.k, likeliest}), *_along_axes(points, smallest)]:
         yield without_gaps(fit.rule.assign(points))
+    yield _split_nested(points, shapes, smallest)
+
+
+def _split_nested(points: Floats, groups: Ints, smallest: int) -> Ints:
+    """Return the groups, each parted if it may be two Gaussians that nest or cross."""
+    cells = 2 * groups
+    for group in range(groups.max() + 1):
+        own = points[groups == group]
+        sides = fit_nested_pair(own[:_FITTED_ROWS]).rule.assign(own)
+        parts = [np.flatnonzero(sides == side) for side in (0, 1)]
+        if min(map(len, parts)) >= smallest and score_on_rings(own, *parts, ON_LINE.ratio) > 0:
+            cells[groups == group] += sides
+    return without_gaps(cells)
 
 
 def _sweep(points: Floats, seed: int, most: int | None) -> list[Candidate]:
@@ -190,14 +215,15 @@ def merge_on_lines(graph: Graph, cells: Ints, smallest: int, bar: Bar = ON_LINE)
     # A line from a centre that lies outside its rows, as an arc's does, shows nothing.
     hollows = nearest_neighbours(points, CLOSE, queries=centres)[0][:, -1]
     sound = [
-        len(rows) >= smallest and hollow <= 1.5 * np.median(graph.distances[rows, CLOSE - 1])
+        len(rows) >= smallest and hollow <= 1.5 * np.median(graph.radii[rows])
         for rows, hollow in zip(members, hollows, strict=True)
     ]
     pairs = _neighbours(graph.contacts(cells), centres)
     scores = np.full(len(pairs), -np.inf)
     for pair, (first, second) in enumerate(pairs):
         if sound[first] and sound[second]:
-            scores[pair] = score_on_line(points, members[first], members[second], bar.ratio)
+            border = points, members[first], members[second], bar.ratio
+            scores[pair] = max(score_on_line(*border), score_on_rings(*border))
     groups: Ints = np.arange(k)
     kept = k
     while 0 < groups.max() < kept:  # Each border that falls raises the bar for the others.

@@ -30,6 +30,8 @@ class Bar:
 ON_GRAPH = Bar(ratio=0.7, score=1.4)
 ON_LINE = Bar(ratio=0.85, score=2.1)
 _ALWAYS_EMPTY = 0.5  # Of the rows' spacing, on each side of a border
+_NESTED = 2.0  # One group's centre lies within this many standard deviations of the other's,
+_WIDER = 2.5  # and in some direction one is this many times as wide.
 
 
 def valley_score(valley: Ints, side: Ints, ratio: Floats | float) -> Floats:
@@ -76,12 +78,40 @@ def score_on_line(points: Floats, first: Ints, second: Ints, ratio: float) -> fl
     # would not do: they narrow towards their border even where the data is even.
     aside = squares - along**2
     tube = aside <= max(np.quantile(aside[rows], 0.9) for rows in (first, second)) + 1e-9
-    border = np.clip(np.sort(along[np.append(first, second)])[len(first)], 0.15, 0.85)
+    border = np.sort(along[np.append(first, second)])[len(first)]
     # A row pulls its own centre towards itself, which would open a false valley.
     along[first] += squares[first] / len(first)
     along[second] -= (squares[second] - 2 * along[second] + 1) / len(second)
-    middles = np.array([0, 1, border - 0.12, border, border + 0.12])[:, None]
-    reaches, places = np.array([1 / 4, 1 / 6, 1 / 10]), np.sort(along[tube])
+    return _score_along(along[tube], border, ratio)
+
+
+def score_on_rings(points: Floats, first: Ints, second: Ints, ratio: float) -> float:
+    """Return the score of the border between groups that nest or cross, or -inf for any others.
+
+    Rings around the tighter group widen in proportion to their radius. One population fills them
+    with a single peak, however long its tails, and a dense group within a sparse one with two.
+    """
+    along, inside, gaps = np.zeros(len(points)), np.zeros(len(points), bool), []
+    for own, other, sign in ((first, second, 1), (second, first, -1)):
+        offsets = points - points[own].mean(axis=0)
+        offsets = offsets @ whitener_of(offsets[own])
+        radii = np.linalg.norm(offsets, axis=1)
+        inside |= radii <= radii[own].max()
+        gaps.append(np.linalg.norm(offsets[other].mean(axis=0)))
+        # Only the directions in which the other group reaches much further tell the two apart.
+        squares, axes = np.linalg.eigh(offsets[other].T @ offsets[other] / len(other))
+        along += sign * np.log(np.square(offsets @ axes[:, squares > _WIDER**2]).sum(axis=1) + 1e-9)
+    start, stop = np.median(along[first]), np.median(along[second])
+    if min(gaps) > _NESTED or stop <= start:
+        return -np.inf
+    along = (along - start) / (stop - start)
+    return _score_along(along[inside], np.sort(along[np.append(first, second)])[len(first)], ratio)
+
+
+def _score_along(along: Floats, border: float, ratio: float) -> float:
+    """Return the score of a border among these places, where the groups' middles are 0 and 1."""
+    middles = np.append([0, 1], np.clip(border, 0.15, 0.85) + np.array([-0.12, 0, 0.12]))[:, None]
+    reaches, places = np.array([1 / 4, 1 / 6, 1 / 10]), np.sort(along)
     counts = places.searchsorted(middles + reaches) - places.searchsorted(middles - reaches)
     return float(valley_score(counts[2:].min(axis=0), counts[:2].min(axis=0), ratio).max())
 

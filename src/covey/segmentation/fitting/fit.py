@@ -18,6 +18,7 @@ from covey.validation.natural_groups import NaturalGroups
 from covey.wording import joined, percent
 
 STABLE = 0.75  # The mean Jaccard overlap from which a segment counts as stable
+DISSOLVED = 0.55  # Under this, a segment is hardly ever found again.
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,15 @@ from covey.clustering.assigners import CentreAssigner
 from covey.clustering.kmeans import fit_kmeans
 from covey.features.privacy import FEWEST_MEMBERS
 from covey.progress import announce
-from covey.segmentation.fitting.fit import STABLE, Diagnostics, Fit, FitInput, FixedKCost, chose_k
+from covey.segmentation.fitting.fit import (
+    DISSOLVED,
+    STABLE,
+    Diagnostics,
+    Fit,
+    FitInput,
+    FixedKCost,
+    chose_k,
+)
 from covey.segmentation.fitting.verdict import ENOUGH_ROWS
 from covey.validation.choice import Candidate, choose_k, try_k
 from covey.validation.stability import Bootstrap, kmeans_refit
@@ -21,7 +29,7 @@ _HANDY_KS = range(3, 8)  # Two slices say too little, and few teams run eight pr
 _WORTH_A_PROGRAMME = 0.03  # The least share of the rows in a slice of a table's continuum
 _TELLING = 0.7  # Standard deviations in one column, by which a name can tell two slices apart
 _PEAK = 0.02  # A silhouette this far above those beside it marks a number of the data's own.
-_FIRST_REFITS, _HOPELESS = 4, 0.55
+_FIRST_REFITS = 4
 
 Merit = Callable[[int], str]  # Why a k was ranked where it was
 
@@ -43,7 +51,7 @@ class _Trials:
     def weakest(self, k: int) -> float:
         """The lowest stability, or a rough figure where a few refits show it to be hopeless."""
         rough = self._bootstrap(k).stability(_FIRST_REFITS).min()
-        return float(rough if rough < _HOPELESS else self.stability(k).min())
+        return float(rough if rough < DISSOLVED else self.stability(k).min())
 
     def _bootstrap(self, k: int) -> Bootstrap:
         if k not in self.bootstraps:
@@ -61,18 +69,15 @@ class _Trials:
     def large_enough(self, k: int) -> bool:
         return bool(self.candidates[k].fit.sizes.min() >= max(self.given.smallest, FEWEST_MEMBERS))
 
-    def useful(self, k: int) -> bool:
-        """Return whether each slice is worth a programme, and differs tellingly from each other."""
+    def handy(self, k: int) -> bool:
+        """Return whether the slices are few, each worth a programme, and tellingly different."""
+        if k not in _HANDY_KS:
+            return False
         fit, X = self.candidates[k].fit, self.given.X
         spread = X[self.given.sample(_DRAWS)].std(axis=0)
         gaps = np.abs(fit.centres[:, None] - fit.centres) > _TELLING * spread
         apart = gaps[:, :, spread > 0].any(axis=2) | np.eye(k, dtype=bool)
         return bool(apart.all() and fit.sizes.min() >= _WORTH_A_PROGRAMME * len(X))
-
-    def makes_programmes(self, k: int) -> bool:
-        """Return whether there is a handy number of slices, all of them useful and stable."""
-        sound = k in _HANDY_KS and self.large_enough(k) and self.useful(k)
-        return sound and self.weakest(k) >= STABLE
 
 
 def by_fixed_k(given: FitInput) -> Fit:
@@ -101,20 +106,23 @@ def by_kmeans(given: FitInput) -> Fit:
 
 
 def _recommend(trials: _Trials, ks: list[int]) -> tuple[int, str]:
-    """Return k and why: that of the natural groups, or the first with large, stable segments."""
-    given, natural = trials.given, trials.given.natural_k
-    groups = given.natural_groups
-    if (
-        groups
-        and natural in ks
-        and groups.keeps_whole(trials.labels(natural))
-        and not (groups.are_halves and any(map(trials.makes_programmes, ks)))
-    ):
-        return natural, f"the data has {natural} natural groups"
+    """Return k and why: that of the natural groups, unless they are halves and slices say more."""
+    groups, natural = trials.given.natural_groups, trials.given.natural_k
+    if not (groups and natural in ks and groups.keeps_whole(trials.labels(natural))):
+        return _best_slices(trials, ks)
+    if groups.are_halves:
+        k, reason = _best_slices(trials, ks)
+        if trials.handy(k) and trials.weakest(k) >= STABLE:
+            return k, reason
+    return natural, f"the data has {natural} natural groups"
+
+
+def _best_slices(trials: _Trials, ks: list[int]) -> tuple[int, str]:
+    """Return k and why: the most wanted number whose segments are large and stable."""
     ranked, merit = _rank(trials, ks)
     span = f"from {ks[0]} to {ks[-1]}"
     large = list(filter(trials.large_enough, ranked))
-    if not large or len(given.X) < ENOUGH_ROWS:
+    if not large or len(trials.given.X) < ENOUGH_ROWS:
         return (large or ranked)[0], f"of the numbers {span}, that {merit((large or ranked)[0])}"
     weakest = {}
     for k in large:
@@ -129,7 +137,9 @@ def _recommend(trials: _Trials, ks: list[int]) -> tuple[int, str]:
 def _rank(trials: _Trials, ks: list[int]) -> tuple[list[int], Merit]:
     """The ks from the most to the least wanted, and the merit of each."""
     ranked = sorted(ks, key=trials.silhouette, reverse=True)
-    if len(trials.given.X) < ENOUGH_ROWS or not set(ks) & set(_HANDY_KS):
+    # Where valleys and the silhouette both show many groups, a handy few would lump them together.
+    many = min(trials.given.natural_k or 0, ranked[0]) > _HANDY_KS[-1]
+    if many or len(trials.given.X) < ENOUGH_ROWS or not set(ks) & set(_HANDY_KS):
         return ranked, lambda k: "has the highest silhouette"
     if trials.given.policy.seeks_natural_groups:
         return _rank_slices(trials, ranked)
@@ -143,7 +153,7 @@ def _rank_slices(trials: _Trials, by_silhouette: list[int]) -> tuple[list[int], 
     best = by_silhouette[0]
     beside = [trials.silhouette(k) for k in (best - 1, best + 1) if k in by_silhouette]
     peaked = len(beside) == 2 and trials.silhouette(best) >= _PEAK + np.mean(beside)
-    handy = [k for k in by_silhouette if k in _HANDY_KS and trials.useful(k)]
+    handy = [k for k in by_silhouette if trials.handy(k)]
     handy.sort(key=lambda k: 0 if peaked and k == best else 1 + abs(k - _CUSTOMARY_K))
     rest = [k for k in by_silhouette if k not in handy and k <= _HANDY_KS[-1]]
 

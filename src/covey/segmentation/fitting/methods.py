@@ -20,6 +20,7 @@ from covey.options import Options
 from covey.progress import announce
 from covey.segmentation.dataset import Policy
 from covey.segmentation.fitting.fit import (
+    DISSOLVED,
     STABLE,
     Dendrogram,
     Diagnostics,
@@ -66,7 +67,7 @@ def by_auto(given: FitInput) -> Fit:
         by(given, natural_groups, natural_groups.labels) for by in (_by_gaussians, _by_points)
     )
     other = next((fit for fit in others if _draws(fit.labels, natural_groups)), None)
-    if other is None:
+    if other is None or (_falls_apart(other, natural_groups) and _is_stable(slices)):
         return slices
     fault = "is unstable on" if _draws(slices.labels, natural_groups) else "cuts across"
     reason = f"the data has {natural} natural groups, and k-means {fault} them"
@@ -83,14 +84,22 @@ def _draws(labels: Ints, natural_groups: NaturalGroups) -> bool:
 
 def _kmeans_suffices(fit: Fit, natural_groups: NaturalGroups) -> bool:
     if fit.k == natural_groups.count:
-        return natural_groups.keeps_whole(fit.labels) and bool(fit.stability().min() >= STABLE)
-    finer = natural_groups.are_halves and fit.k > natural_groups.count
-    if finer and fit.stability().min() >= STABLE:
+        return natural_groups.keeps_whole(fit.labels) and _is_stable(fit)
+    if natural_groups.are_halves and fit.k > natural_groups.count and _is_stable(fit):
         return True
-    # Where one group has most rows and merely thins out into the others, slices tell more.
-    lopsided = np.bincount(natural_groups.labels).max() >= 0.75 * len(natural_groups.labels)
-    touching = natural_groups.graph.crossings(natural_groups.labels) > 0
-    return bool(lopsided and touching and natural_groups.keeps_apart(fit.labels))
+    return natural_groups.are_fringes and natural_groups.keeps_apart(fit.labels)
+
+
+def _falls_apart(fit: Fit, natural_groups: NaturalGroups) -> bool:
+    """Return whether another sample would so change these groups that slices are of more use."""
+    if natural_groups.are_fringes:
+        return not _is_stable(fit)
+    # A resample lacks a third of the rows, which breaks even a true shape if it is thin.
+    return natural_groups.cells is not None and bool(fit.stability().min() < DISSOLVED)
+
+
+def _is_stable(fit: Fit) -> bool:
+    return bool(fit.stability().min() >= STABLE)
 
 
 def _by_gaussians(given: FitInput, natural_groups: NaturalGroups, groups: Ints) -> Fit:
