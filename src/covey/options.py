@@ -131,6 +131,14 @@ class Options:
     ignore: tuple[str, ...] = _option(
         "Features", "A,B", "Do not use these columns.", parsers.column_list, default=(), saved=True
     )
+    literal: tuple[str, ...] = _option(
+        "Features",
+        "A,B",
+        "In these columns of a table every number is a quantity, and none a code such as -999.",
+        parsers.column_list,
+        default=(),
+        saved=True,
+    )
     scale: bool | None = _option(
         "Features",
         "",

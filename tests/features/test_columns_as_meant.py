@@ -126,6 +126,9 @@ def test_columns_that_say_the_same_count_once(tmp_path):
     )
 
 
+BOXES = np.array(["Email", "Live chat", "Chat", "Café, in person"])
+
+
 @pytest.fixture(scope="module")
 def survey():
     rng, rows = np.random.default_rng(0), 400
@@ -139,8 +142,50 @@ def survey():
             "days_since_call": np.where(rng.random(rows) < 0.3, -1, rng.integers(0, 90, rows)),
             "internet": internet,
             "backup": np.where(internet == "No", "No internet", rng.choice(["Yes", "No"], rows)),
+            "Contact by": [
+                rng.choice(["; ", ";"]).join(BOXES[rng.random(4) < 0.4]) for _ in range(rows)
+            ],
         }
     )
+
+
+def test_a_list_of_ticks_gives_the_segments_of_a_column_for_each_box(survey):
+    listed = covey.segment(survey.select("Contact by"), k=4)
+    ticks = survey["Contact by"].str.replace_all("; ", ";").str.split(";")
+    boxes = pl.DataFrame({box: ticks.list.contains(box).cast(pl.Int64) for box in BOXES})
+    members = listed.segmentation.members
+    levels = members.preparation.categories[0].levels
+    assert sorted(levels) == sorted(BOXES)
+    assert np.array_equal(members.prepared, boxes.select(levels).to_numpy())
+    shares = {level.level: level.share for level in members.overall.categories[0].levels}
+    assert shares == pytest.approx(boxes.mean().row(0, named=True))
+    assert not listed.assignments["imputed"].any()
+    assert not any("contact by" in name.lower() for name in listed.profile["name"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "separator"),
+    [
+        (["Tea", "Tea, Milk", "Milk", "Tea, Milk, Juice"], ","),
+        (["Tea|Milk", "Milk|Tea", "Juice"], "|"),
+        (["Austin, TX", "Dallas, TX", "Reno, NV", "Salem, OR"], None),
+        (["Yes, often", "Yes, rarely", "No"], None),
+        (["Ann Smith; John Miller", "John Miller", "Mary Jones; Ann Smith"], None),
+    ],
+)
+def test_only_boxes_that_combine_freely_are_a_list_of_ticks(cells, separator):
+    assert find_role(pl.Series("q1", cells * 20)).separator == separator
+
+
+def test_a_literal_column_has_no_codes(tmp_path):
+    frame = shoppers().with_columns(
+        altitude=pl.when(pl.int_range(pl.len()) < 30).then(-999).otherwise(pl.col("age"))
+    )
+    assert covey.segment(frame, k=3).assignments["imputed"].sum() == 30
+    result = covey.segment(frame, k=3, literal="Altitude")
+    again = covey.segment(frame, like=kept(result, tmp_path / "run"))
+    for run in (result, again):
+        assert run.segmentation.members.values["altitude"].min() == -999
 
 
 def test_a_blank_tick_box_is_a_no(survey):

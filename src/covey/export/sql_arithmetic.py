@@ -11,6 +11,7 @@ from covey.export.sql_text import (
     day_number,
     literal,
     lower_cases,
+    lowered_spellings,
     text_list,
     text_literal,
 )
@@ -104,6 +105,13 @@ class SqlArithmetic:
             holds = f"{_text(column)} IN {lower_cases(_spellings(level, self.levels[column]))}"
         else:
             holds = f"{self.number(column)} = {literal(level)}"
+        return f"CASE WHEN {holds} THEN {literal(weight)} ELSE 0e0 END"
+
+    def tick(self, column: str, level: Level, weight: float, separator: str) -> str:
+        end = text_literal(separator)
+        cell = f"{end} || REPLACE({_text(column)}, ' ', '') || {end}"
+        ticks = lowered_spellings([f"{separator}{level}{separator}".replace(" ", "")])
+        holds = " OR ".join(f"REPLACE({cell}, {tick}, '') <> {cell}" for tick in ticks)
         return f"CASE WHEN {holds} THEN {literal(weight)} ELSE 0e0 END"
 
     def _if_present(self, column: str, value: str) -> str:

@@ -36,6 +36,11 @@ def lower_cases(texts: Iterable[str]) -> str:
 
     Outside ASCII each database lowers letters in its own way, so there it lowers the list too.
     """
+    return f"({', '.join(lowered_spellings(texts))})"
+
+
+def lowered_spellings(texts: Iterable[str]) -> list[str]:
+    """Return the items of `lower_cases`, each an expression."""
     spellings = {
         unicodedata.normalize(form, case)
         for text in texts
@@ -46,7 +51,7 @@ def lower_cases(texts: Iterable[str]) -> str:
         text_literal(text.lower()) if text.isascii() else f"LOWER({text_literal(text)})"
         for text in spellings
     }
-    return f"({', '.join(sorted(lowered))})"
+    return sorted(lowered)
 
 
 def cell_text(column: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from covey.features import headers
-from covey.features.matrix import as_text, commonest_levels
+from covey.features.matrix import as_text, commonest_levels, level_counts, listed_ticks
 from covey.features.privacy import FEWEST_MEMBERS
 from covey.tables.cells import is_missing
 from covey.tables.names import name_words
@@ -17,6 +17,9 @@ Answers = dict[str, float]  # Each answer's points. Of several for one point, th
 
 MOST_ANSWERS = 25
 _FEWEST_STEPS = 3
+_SEPARATORS = ";|,"  # The comma is last, as the label of a box may hold one.
+_TRIED_ROWS = 5_000
+_PRINTED = 0.8  # The share of ticks that are of common boxes. The rest were typed under "Other".
 _BEYOND = 3  # A code is this many times as far from zero as any true value.
 _CODES = (99, 999, 9999, 99_999, 999_999, 9_999_999, 99_999_999, 999_999_999)
 
@@ -113,6 +116,24 @@ def tick_answers(column: pl.Series) -> Answers | None:
     if not (is_label or levels[0].lower() in marks):
         return None
     return dict.fromkeys([*marks, levels[0].lower()], 1.0)
+
+
+def tick_separator(column: pl.Series) -> str | None:
+    """Return what parts the ticks if cells list several of a few boxes, as in "Email; Phone"."""
+    cells = as_text(column.drop_nulls().head(_TRIED_ROWS)).drop_nulls()
+    for separator in _SEPARATORS:
+        if cells.str.contains(separator, literal=True).sum() < FEWEST_MEMBERS:
+            continue
+        ticks = listed_ticks(cells, separator)
+        boxes = level_counts(ticks).head(MOST_ANSWERS)
+        # In "Austin, TX" each part has its own place, but any box may be the first that is ticked.
+        parts = cells.str.splitn(separator, 2).struct.unnest()
+        firsts, later = as_text(parts[:, 0]), listed_ticks(parts[:, 1], separator)
+        shared = later.filter(later.is_in(boxes["level"].to_list())).unique()
+        movable = shared.is_in(firsts.to_list()).sum()
+        if boxes["count"].sum() >= _PRINTED * len(ticks) and 2 * movable >= max(len(shared), 1):
+            return separator
+    return None
 
 
 def missing_codes(values: pl.Series) -> tuple[float, ...]:

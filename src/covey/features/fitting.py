@@ -11,8 +11,16 @@ from msgspec.structs import replace
 
 from covey.arrays import Flags, Floats
 from covey.features import skew
+from covey.features.answers import MOST_ANSWERS
 from covey.features.copies import with_copies_shared
-from covey.features.matrix import ArrayArithmetic, floats, level_counts, source_values
+from covey.features.matrix import (
+    ArrayArithmetic,
+    commonest_levels,
+    floats,
+    level_counts,
+    listed_ticks,
+    source_values,
+)
 from covey.features.preparation import CategoryFeature, NumberFeature, Preparation
 from covey.features.privacy import shared_value
 from covey.features.roles import Role
@@ -37,7 +45,9 @@ def fit_preparation(
 ) -> tuple[Preparation, Flags]:
     """Return the preparation, and the rows that lie so far out that they had no say in it."""
     columns = [_numeric(frame[r.column], r, scale) for r in roles if r.kind != "category"]
-    categories = _fit_categories([frame[r.column] for r in roles if r.kind == "category"])
+    plain = [frame[r.column] for r in roles if r.kind == "category" and not r.separator]
+    lists = [_tick_list(frame[r.column], r.separator) for r in roles if r.separator]
+    categories = [*_fit_categories(plain), *lists]
     preparation, far = _fit(columns, categories, frame.height, scale)
     if scale and all(role.roots is None for role in roles):  # A log's measures have a set recipe.
         preparation = with_copies_shared(frame, preparation)
@@ -148,6 +158,12 @@ def _fit_categories(columns: Sequence[pl.Series]) -> list[CategoryFeature]:
         _category(column, each["level"].head(max(int(own.sum()), 1)))
         for column, each, own in zip(columns, counts, parts, strict=True)
     ]
+
+
+def _tick_list(column: pl.Series, separator: str) -> CategoryFeature:
+    """Return an indicator for each box, with the weight of a yes-no column of its own."""
+    boxes = commonest_levels(listed_ticks(column, separator), MOST_ANSWERS)
+    return CategoryFeature(column.name, tuple(boxes), 1.0, separator=separator)
 
 
 def _category(column: pl.Series, levels: pl.Series) -> CategoryFeature:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 import polars as pl
 
-from covey.arrays import Floats, Ints
+from covey.arrays import Flags, Floats, Ints
 from covey.errors import ColumnError
 from covey.features.preparation import CategoryFeature, Feature, Level, NumberFeature, Preparation
 from covey.features.privacy import FEWEST_MEMBERS, are_digests, digest
@@ -27,7 +27,7 @@ _BLOCK_CELLS = 1 << 18  # A block stays in the cache while its columns are fille
 
 @dataclass(frozen=True)
 class ArrayArithmetic:
-    """Works on `rows` of the columns. A category is given as its levels' positions."""
+    """Works on `rows` of the columns. A category is given as `level_positions`, or `tick_flags`."""
 
     columns: dict[str, np.ndarray] = field(default_factory=dict)
     levels: dict[str, tuple[Level, ...]] = field(default_factory=dict)
@@ -65,6 +65,9 @@ class ArrayArithmetic:
     def indicator(self, column: str, level: Level, weight: float) -> Floats:
         return (self.columns[column][self.rows] == self.levels[column].index(level)) * weight
 
+    def tick(self, column: str, level: Level, weight: float, separator: str) -> Floats:
+        return self.columns[column][self.rows, self.levels[column].index(level)] * weight
+
 
 def floats(column: pl.Series) -> Floats:
     """NaN where a value is missing."""
@@ -75,6 +78,31 @@ def level_positions(column: pl.Series, feature: CategoryFeature) -> Ints:
     """Each value's position among the levels; one past the last for any other value."""
     positions = column.to_physical().cast(pl.Int32).fill_null(feature.width)
     return np.minimum(positions.to_numpy(), feature.width)
+
+
+def tick_flags(column: pl.Series, feature: CategoryFeature) -> Flags:
+    """Return, for each row and level, whether the row's list of ticks has that level."""
+    lists = _unspaced(column).str.split(feature.separator or "")
+    levels = _unspaced(pl.Series(feature.levels, dtype=pl.String))
+    return np.column_stack([lists.list.contains(level).to_numpy() for level in levels])
+
+
+def _unspaced(text: pl.Series) -> pl.Series:
+    return _keys(text).str.replace_all(" ", "", literal=True)
+
+
+def count_holders(column: pl.Series, feature: CategoryFeature) -> Ints:
+    """Return how many rows hold each level, and then how many hold none."""
+    if not feature.separator:
+        return np.bincount(level_positions(column, feature), minlength=feature.width + 1)
+    ticks = tick_flags(column, feature)
+    return np.append(ticks.sum(axis=0), np.count_nonzero(~ticks.any(axis=1)))
+
+
+def listed_ticks(column: pl.Series, separator: str) -> pl.Series:
+    """Return every tick in a column of lists, one after another."""
+    ticks = as_text(column).drop_nulls().str.split(separator).list.unique(maintain_order=True)
+    return as_text(ticks.explode()).drop_nulls()
 
 
 def prepare(values: pl.DataFrame, preparation: Preparation) -> Floats:
@@ -96,7 +124,9 @@ def _by_blocks(
 ) -> np.ndarray:
     columns: dict[str, np.ndarray] = {}
     columns |= {f.column: values[f.column].to_numpy() for f in preparation.numbers}
-    columns |= {f.column: level_positions(values[f.column], f) for f in preparation.categories}
+    for category in preparation.categories:
+        encode = tick_flags if category.separator else level_positions
+        columns[category.column] = encode(values[category.column], category)
     levels = {f.column: f.levels for f in preparation.categories}
     complete = not any(values[f.column].has_nulls() for f in preparation.numbers)
 
@@ -131,6 +161,8 @@ def feature_values(frame: pl.DataFrame, preparation: Preparation) -> pl.DataFram
 
 
 def _values(column: pl.Series, feature: Feature) -> pl.Series:
+    if isinstance(feature, CategoryFeature) and feature.separator:
+        return as_text(column).fill_null("")  # A blank is an answer: no box was ticked.
     if isinstance(feature, CategoryFeature):
         if are_digests(feature.levels):
             column = level_digests(column)

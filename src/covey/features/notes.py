@@ -5,7 +5,7 @@ import polars as pl
 
 from covey.decisions import Decision
 from covey.features.matrix import floats
-from covey.features.preparation import NumberFeature, Preparation
+from covey.features.preparation import CategoryFeature, NumberFeature, Preparation
 from covey.features.privacy import FEWEST_MEMBERS, common_levels
 from covey.mentions import mention
 from covey.options import Options
@@ -20,6 +20,7 @@ def preparation_notes(
     scale = options.scale is not False
     return [
         *(note for feature in preparation.numbers for note in _reading_notes(feature)),
+        *(_ticks_note(feature) for feature in preparation.categories if feature.separator),
         *gap_notes(values, preparation, saved=False),
         *_encoding_notes(preparation),
         *(_scaling_notes(preparation) if scale else _unscaled_notes(values, preparation)),
@@ -42,8 +43,13 @@ def _reading_notes(feature: NumberFeature) -> list[Decision]:
     if feature.missing:
         codes = joined(f"{code:.0f}" for code in feature.missing)
         reason = "no other value is like that, so it is a code and not a measurement"
-        return [Decision(f"Counted {codes} in {name} as missing", reason, ignore)]
+        return [Decision(f"Counted {codes} in {name} as missing", reason, mention("literal"))]
     return []
+
+
+def _ticks_note(feature: CategoryFeature) -> Decision:
+    choice = f"Read {feature.column!r} as {feature.width} tick boxes"
+    return Decision(choice, f"its cells list them with {feature.separator!r}", mention("ignore"))
 
 
 def _scaling_notes(preparation: Preparation) -> list[Decision]:
@@ -105,6 +111,8 @@ def gap_notes(values: pl.DataFrame, preparation: Preparation, *, saved: bool) ->
             reason = f"its median, {figure(number.fill)}, stands in, and each row is flagged"
             notes.append(Decision(choice, reason, mention("ignore")))
     for category in preparation.categories:
+        if category.separator:  # A blank means no tick, and an answer under "Other" sets no box.
+            continue
         column = values[category.column]
         if missing := column.null_count():
             choice = f"Kept {counted(missing, 'row')} with no {column.name!r}"

@@ -7,7 +7,7 @@ one for NumPy; the SQL writer supplies another.
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol, TypeVar
 
 from msgspec import Struct
@@ -52,6 +52,9 @@ class Arithmetic(Protocol[T]):
 
         Text matches whatever its case and the spaces around it.
         """
+
+    def tick(self, column: str, level: Level, weight: float, separator: str) -> T:
+        """The same where a cell lists several levels. Case and all spaces are ignored."""
 
 
 class NumberFeature(Struct, frozen=True, tag="number"):
@@ -124,10 +127,12 @@ class CategoryFeature(Struct, frozen=True, tag="category"):
     levels: tuple[Level, ...]
     weight: float = LEVEL_WEIGHT
     copies: tuple[int, ...] | None = None  # For each level, the columns that say what it does
+    separator: str | None = None  # For a list of ticks, such as "a; b", which sets several
 
     def coordinates(self, maths: Arithmetic[T]) -> list[T]:
+        holds = partial(maths.tick, separator=self.separator) if self.separator else maths.indicator
         return [
-            maths.indicator(self.column, level, self.weight / count**0.5)
+            holds(self.column, level, self.weight / count**0.5)
             for level, count in zip(self.levels, self.copies or (1,) * self.width, strict=True)
         ]
 
@@ -138,7 +143,7 @@ class CategoryFeature(Struct, frozen=True, tag="category"):
     @property
     def format(self) -> int:
         """The oldest format of model.json that can hold the feature."""
-        return 2 if self.copies else 1
+        return 2 if self.copies or self.separator else 1
 
     @property
     def width(self) -> int:

@@ -10,9 +10,15 @@ import polars as pl
 from covey.decisions import Decision
 from covey.errors import ColumnError, OptionError
 from covey.features import headers
-from covey.features.answers import MOST_ANSWERS, missing_codes, scale_answers, tick_answers
+from covey.features.answers import (
+    MOST_ANSWERS,
+    missing_codes,
+    scale_answers,
+    tick_answers,
+    tick_separator,
+)
 from covey.features.headers import names_no_measurement, rank_as_id
-from covey.features.matrix import commonest_levels
+from covey.features.matrix import commonest_levels, listed_ticks
 from covey.features.preparation import NumberFeature
 from covey.features.privacy import FEWEST_MEMBERS, is_personal
 from covey.mentions import mention
@@ -48,6 +54,7 @@ class Role:
     guessed: bool = False  # Only its values make it an id, so it may be a measurement after all
     roots: int | None = None  # Square roots to take, where the column's meaning settles that
     reading: NumberFeature | None = None  # How its values become numbers, unless they are that
+    separator: str | None = None  # Between the ticks, where a category's cells list several
 
     @property
     def is_measured(self) -> bool:
@@ -69,6 +76,11 @@ def find_role(column: pl.Series, written: pl.Series | None = None) -> Role:
     if could_be_scale and (answers := scale_answers(text)):
         reading = NumberFeature(name, 0.0, answers=answers)
         return replace(role, kind="number", reason="", reading=reading)
+    could_list = role.kind in ("category", "free text") and column.dtype == pl.String
+    if could_list and (separator := tick_separator(column)):
+        if is_personal(listed_ticks(column, separator)):
+            return replace(role, kind="id", reason=_PERSONAL)
+        return replace(role, kind="category", reason="", separator=separator)
     if role.kind == "number" and (codes := missing_codes(column.drop_nulls())):
         return replace(role, reading=NumberFeature(name, 0.0, missing=codes))
     return role
@@ -173,6 +185,7 @@ def with_columns_spelled(options: Options, names: Sequence[str]) -> Options:
         id=options.id and find_name(options.id, names, "id"),
         columns=_find_columns(options.columns, names, "columns"),
         ignore=_find_columns(options.ignore, names, "ignore"),
+        literal=_find_columns(options.literal, names, "literal"),
         compare=options.compare and find_name(options.compare, names, "compare"),
     )
 
@@ -221,6 +234,9 @@ def choose_columns(table: Table, options: Options) -> tuple[list[Role], str | No
 def _role(table: Table, column: pl.Series, written: pl.Series, options: Options) -> Role:
     """A stray word among numbers stops the run, unless the column would not be used anyway."""
     role = find_role(column, written)
+    is_feature = role.kind in ("number", "category")
+    if column.name in options.literal and is_feature and column.dtype.is_numeric():
+        return replace(role, kind="number", reason="", reading=None)
     if role.reading and role.reading.answers:
         return role
     try:
@@ -304,7 +320,7 @@ def _decisions(features: list[Role], unused: list[Role], id_column: str | None) 
             option = None if role.kind == "constant" else mention("columns")
             decisions.append(Decision(f"Did not cluster on {role.column!r}", role.reason, option))
     return decisions + [
-        Decision(f"Treated {role.column!r} as a category", role.reason, mention("ignore"))
+        Decision(f"Treated {role.column!r} as a category", role.reason, mention("literal"))
         for role in features
         if role.kind == "category" and role.reason
     ]

@@ -68,6 +68,7 @@ class Dataset:
     shown_measures: tuple[str, ...] = ()  # The columns of `frame` that a log's lists show
     id_column: str | None = None  # A table's
     spend_column: str | None = None  # A table's, if its rows are customers
+    spend_is_literal: bool = False  # No number in it is a code.
     customers: Customers | None = None  # A log's
     log: LogReading | None = None
     mix: Mix | None = None  # For segments by taste, where the features only describe them
@@ -81,6 +82,6 @@ class Dataset:
     def spend(self) -> pl.Series | None:
         """Each customer's spend, or None where there are no amounts."""
         if self.spend_column and (spend := self.frame[self.spend_column]).dtype.is_numeric():
-            codes = missing_codes(spend.drop_nulls())
+            codes = () if self.spend_is_literal else missing_codes(spend.drop_nulls())
             return spend.cast(pl.Float64).replace(codes, 0).fill_null(0)
         return self.frame["monetary"] if self.log and "monetary" in self.frame else None

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from covey.arrays import Flags, Floats
-from covey.features.matrix import floats, level_positions
+from covey.features.matrix import count_holders, floats
 from covey.features.preparation import CategoryFeature, Feature, Preparation
 from covey.features.privacy import shared_value
 from covey.features.skew import fences
@@ -69,7 +69,7 @@ def beyond_fences(model: Model, values: pl.DataFrame) -> Flags:
 
 def _shares(column: pl.Series, feature: Feature, cuts: tuple[float, ...]) -> Floats:
     if isinstance(feature, CategoryFeature):
-        counts = np.bincount(level_positions(column, feature), minlength=feature.width + 1)
+        counts = count_holders(column, feature)
     else:
         ordered = present(floats(column))
         counts = np.diff([0, *np.searchsorted(ordered, cuts, side="right"), len(ordered)])

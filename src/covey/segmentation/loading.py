@@ -82,6 +82,7 @@ def load_for_model(source: Source, run: EarlierRun, asked: Options) -> Dataset:
         if model.id_column and not options.id:
             reason = f"there is no column {model.id_column!r} to know the rows by"
             decisions.append(Decision("Did not look for movers", reason, mention("id")))
+        options = options.with_defaults({"literal": model.options.literal})
         return _rows(table, (), numbers, options.id, options, decisions)
 
 
@@ -129,6 +130,7 @@ def _rows(
     return Dataset(
         policy=policy,
         spend_column=spend and find_name(spend, table.columns),
+        spend_is_literal=bool(spend and match_name(spend, options.literal)),
         frame=frame,
         features=tuple(features),
         ids=partial(_table_ids, table, id_column),

@@ -127,7 +127,11 @@ class Phrases:
             return f"{_without('labels.code', label)} {short(level)}"
         subject = _without("labels.kind", label)
         plain = says(column, "table.plain_levels") or says(text, "labels.denial")
-        if plain or set(name_words(subject)) & set(name_words(level)):
+        feature = self.preparation.by_column[column]
+        is_list = isinstance(feature, CategoryFeature) and feature.separator
+        # "Email" is an answer by itself, and "email how do you contact us" is no English.
+        is_answer = is_list or column.endswith("?") or len(label.split()) > _MOST_WORDS
+        if plain or is_answer or set(name_words(subject)) & set(name_words(level)):
             return short(level) if says(column, "table.proper_levels") else text
         return f"{text} {subject}"
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from covey.arrays import Floats, Ints, draw_at_most
-from covey.features.matrix import ArrayArithmetic, floats, level_positions, prepare
+from covey.features.matrix import ArrayArithmetic, count_holders, floats, prepare
 from covey.features.preparation import CategoryFeature, Feature, NumberFeature, Preparation
 from covey.features.privacy import FEWEST_MEMBERS, shareable_total
 from covey.kernels.centres import add_by_label
@@ -223,9 +223,8 @@ def _number_profiles(
 def _category_profiles(
     column: pl.Series, feature: CategoryFeature, groups: list[Ints | slice]
 ) -> list[CategoryProfile]:
-    positions = level_positions(column, feature)
-    counts = [np.bincount(positions[rows], minlength=feature.width + 1) for rows in groups]
-    shares = [(count[:-1] / max(count.sum(), 1)).tolist() for count in counts]
+    parts = (column[rows] for rows in groups)
+    shares = [(count_holders(part, feature)[:-1] / max(len(part), 1)).tolist() for part in parts]
     profiles = []
     for own in shares:
         levels = map(LevelShare, map(str, feature.levels), own, shares[0])
@@ -258,7 +257,6 @@ def typical_members(members: Members, position: int) -> tuple[dict[str, float | 
 def _average(column: pl.Series, feature: Feature) -> float | str | None:
     """Return the commonest of the model's levels, or the mean if no value is missing."""
     if isinstance(feature, CategoryFeature):
-        counts = np.bincount(level_positions(column, feature), minlength=feature.width)
-        counts = counts[: feature.width]
+        counts = count_holders(column, feature)[:-1]
         return str(feature.levels[counts.argmax()]) if counts.any() else None
     return None if column.has_nulls() else float(floats(column).mean())

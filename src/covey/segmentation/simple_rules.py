@@ -118,6 +118,8 @@ def simple_rules(members: Members, phrases: Phrases) -> list[SimpleRule | None]:
         f.column: floats(values[f.column]) for f in preparation.numbers
     }
     for feature in preparation.categories:
+        if feature.separator:  # No one condition on its cell finds a tick.
+            continue
         positions = level_positions(values[feature.column], feature)
         columns[feature.column] = np.where(positions < feature.width, positions, -1)
     rows = some_of(values.height, _SEARCHED_ROWS)
@@ -125,7 +127,7 @@ def simple_rules(members: Members, phrases: Phrases) -> list[SimpleRule | None]:
     rules = []
     for position, profile in enumerate(members.profiles):
         inside = members.positions[rows] == position
-        promising = {name: sample[name] for name in _promising(profile)}
+        promising = {name: sample[name] for name in _promising(profile) if name in sample}
         found = _RuleSearch(promising, inside).run() if inside.any() else []
         rules.append(_measured(found, columns, members.positions == position, phrases))
     return rules

@@ -174,8 +174,9 @@ def _split_nested(points: Floats, groups: Ints, smallest: int) -> Ints:
     for group in range(groups.max() + 1):
         own = points[groups == group]
         sides = fit_nested_pair(own[:_FITTED_ROWS]).rule.assign(own)
-        parts = [np.flatnonzero(sides == side) for side in (0, 1)]
-        if min(map(len, parts)) >= smallest and score_on_rings(own, *parts, ON_LINE.ratio) > 0:
+        first, second = np.flatnonzero(sides == 0), np.flatnonzero(sides == 1)
+        large = min(len(first), len(second)) >= smallest
+        if large and score_on_rings(own, first, second, ON_LINE.ratio) > 0:
             cells[groups == group] += sides
     return without_gaps(cells)
 

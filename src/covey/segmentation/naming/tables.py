@@ -192,7 +192,8 @@ def _marks(profile: Profile, overall: Profile, phrases: Phrases) -> Iterator[_Ma
     others = 1 - profile.share
     if not 0 < others < 1:
         return
-    levels = [(category.column, category.levels[0]) for category in profile.categories]
+    # Only in a list of ticks can more than one level lead.
+    levels = [(each.column, level) for each in profile.categories for level in each.levels]
     numbers = zip(profile.numbers, overall.numbers, phrases.preparation.numbers, strict=True)
     for own, everyone, feature in numbers:
         strength = abs(own.contrast) / others
