@@ -32,6 +32,9 @@ def rows() -> Iterator[Row]:
         work = f"`--method {method}`, 200,000 rows with categories"
         growth = f"{whole.seconds / tenth.seconds:.1f} times the time of 20,000 rows"
         yield Row(work, whole.seconds, "`--method kmeans`", peer.seconds, 1 / 3, growth)
+    given = timed(lambda: covey.segment(large, method="dbscan", eps=1.2), 1)
+    work = "`--method dbscan --eps 1.2`, the same rows"
+    yield Row(work, given.seconds, "`--method kmeans`", peer.seconds, 1 / 3, "no sample")
 
 
 def _table(count):

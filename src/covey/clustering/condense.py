@@ -19,6 +19,7 @@ from covey.clustering.neighbours import nearest_neighbours
 MOST_POINTS = 10_000
 _MOST_AVERAGES = 1_000
 _ROUNDS, _IDLE_ROUNDS = 40, 6
+_ROW_ROUNDS, _FEWEST_ROUNDS = 1_500_000, 5  # The first rounds gain most, so many rows get fewer.
 _MOST_TRIED = 2_000  # New points in a round
 _SLACK = 1.25  # Averages lie further in than a group's outer rows, so they must reach further.
 
@@ -39,7 +40,7 @@ def condense(
     def is_right(given: Ints, gaps: Floats) -> Flags:
         return np.where(gaps > reach, NOISE, given) == labels
 
-    for _ in range(_ROUNDS):
+    for _ in range(np.clip(_ROW_ROUNDS // len(X), _FEWEST_ROUNDS, _ROUNDS)):
         right = is_right(marks[nearest], gaps)
         rows = rng.permutation(np.flatnonzero(~right))
         # One row for each point at fault, since its new point may well put the others right.
@@ -53,9 +54,11 @@ def condense(
         helps = np.bincount(new_nearest, gained * (new_gaps < gaps), len(rows)) > 0
         idle = 0 if helps.any() else idle + 1
         if helps.any():
-            new_gaps, new_nearest = _closest(tried[helps], X)
-            nearest = np.where(new_gaps < gaps, len(points) + new_nearest, nearest)
-            gaps = np.minimum(gaps, new_gaps)
+            drawn = np.flatnonzero(new_gaps < gaps)  # No other row can change its point.
+            new_gaps, new_nearest = _closest(tried[helps], X[drawn])
+            closer = new_gaps < gaps[drawn]
+            nearest[drawn[closer]] = len(points) + new_nearest[closer]
+            gaps[drawn[closer]] = new_gaps[closer]
             points, marks = np.vstack([points, tried[helps]]), np.append(marks, labels[rows[helps]])
     used = np.unique(nearest[gaps <= reach] if (gaps <= reach).any() else nearest)
     return PointAssigner(points[used], _without_gaps(marks[used]), reach if radius else None)

@@ -2,7 +2,7 @@
 
 Rows are counted in a band on the border, and in a band inside each group. The bands follow the
 neighbour graph for groups of any shape, and lie across the line between the centres for compact
-groups, which needs far fewer rows.
+groups, which needs far fewer rows. Groups that nest or cross have no such line, and get rings.
 """
 
 from dataclasses import dataclass

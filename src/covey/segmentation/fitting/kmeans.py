@@ -30,6 +30,7 @@ _WORTH_A_PROGRAMME = 0.03  # The least share of the rows in a slice of a table's
 _TELLING = 0.7  # Standard deviations in one column, by which a name can tell two slices apart
 _PEAK = 0.02  # A silhouette this far above those beside it marks a number of the data's own.
 _FIRST_REFITS = 4
+_IN_DOUBT, _MOST_REFITS = 0.03, 60  # So near the bar, chance would decide the number of segments.
 
 Merit = Callable[[int], str]  # Why a k was ranked where it was
 
@@ -46,6 +47,8 @@ class _Trials:
     def stability(self, k: int) -> Floats:
         if k not in self.measured:
             self.measured[k] = self._bootstrap(k).stability()
+            if abs(self.measured[k].min() - STABLE) < _IN_DOUBT:
+                self.measured[k] = self._bootstrap(k).stability(_MOST_REFITS)
         return self.measured[k]
 
     def weakest(self, k: int) -> float:

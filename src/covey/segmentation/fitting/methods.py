@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -39,10 +40,11 @@ from covey.validation.natural_groups import (
     find_natural_groups,
 )
 from covey.validation.silhouette import estimate_score
-from covey.validation.stability import Bootstrap
+from covey.validation.stability import REFITS, Bootstrap
 
 _MIN_SAMPLES = 5
 _CURVE_ROWS = 2_000
+_REFITTED_ROWS, _FEWEST_REFITS = 400_000, 2  # For DBSCAN
 _TREE_DRAWS = 2_000
 _MIXTURE_ROWS = 10_000
 _MIXTURE_DRAWS = 2_000
@@ -213,8 +215,9 @@ def by_dbscan(given: FitInput) -> Fit:
     def refit(drawn: Floats, times: Floats, _seed: int) -> Ints:
         return dbscan(drawn, eps, min_samples, weights=times).labels
 
-    # The radius suits this many rows only, so every refit draws as many.
-    stability = Bootstrap(X, labels[rows], refit, len(X), given.seed).stability
+    # The radius suits this many rows only, so every refit draws as many. Large draws vary little.
+    refits = int(np.clip(_REFITTED_ROWS // len(X), _FEWEST_REFITS, REFITS))
+    stability = partial(Bootstrap(X, labels[rows], refit, len(X), given.seed).stability, refits)
     decisions += [*_sampled("Ran DBSCAN", rows, given), *_departures(found, large, labels[rows])]
     distances = KDistances(curve, eps, min_samples)
     return Fit("dbscan", assigner, labels, stability, Diagnostics(decisions, k_distances=distances))

@@ -6,7 +6,6 @@ from covey.arrays import Floats, Ints
 from covey.mentions import mention
 from covey.segmentation.fitting.fit import STABLE, FitInput
 from covey.segmentation.model import Verdict
-from covey.validation.stability import REFITS
 
 ENOUGH_ROWS = 50  # With fewer, the lack of a valley proves nothing.
 _SAMPLE_ROWS = 5_000
@@ -107,6 +106,6 @@ def _repeatability(stability: Floats) -> str:
     shaky = np.count_nonzero(stability < STABLE)
     count = f"{shaky} of {len(stability)} fell short of" if shaky else "all reached"
     return (
-        f"Over {REFITS} refits on resampled rows, the least stable segment kept an overlap of "
+        "In refits on resampled rows, the least stable segment kept an overlap of "
         f"{np.floor(100 * stability.min()) / 100:.2f}; {count} the {STABLE} that counts as stable."
     )
