@@ -21,6 +21,7 @@ class Graph:
     points: Floats
     distances: Floats  # (rows, DEGREE), rising
     closest: Ints  # (rows, CLOSE)
+    radii: Floats  # The distance to the last of those
     starts: Ints  # Of the edges, rising
     ends: Ints
     lengths: Floats
@@ -35,12 +36,7 @@ class Graph:
         order = starts.argsort(kind="stable")
         edges = starts[order], ends[order], np.append(lengths, lengths[one_way])[order]
         firsts = np.searchsorted(edges[0], np.arange(len(points) + 1))
-        return cls(points, distances, rows[:, :CLOSE], *edges, firsts)
-
-    @property
-    def radii(self) -> Floats:
-        """Each row's distance to the furthest of its closest neighbours."""
-        return self.distances[:, self.closest.shape[1] - 1]
+        return cls(points, distances, rows[:, :CLOSE], distances[:, :CLOSE][:, -1], *edges, firsts)
 
     def contacts(self, labels: Ints) -> Ints:
         """Return a (k, k) count of the edges to closest neighbours, by the groups they join."""
@@ -48,13 +44,9 @@ class Graph:
         counts = count_pairs(labels[:, None], labels[self.closest], (k, k))
         return counts + counts.T
 
-    def crossings(self, labels: Ints) -> int:
-        """Return how many edges to closest neighbours join different groups."""
-        return int(np.count_nonzero(labels[:, None] != labels[self.closest]))
-
     def mingling(self, labels: Ints) -> float:
         """Return the share of closest neighbours that lie across a border."""
-        return self.crossings(labels) / self.closest.size
+        return float(np.mean(labels[:, None] != labels[self.closest]))
 
     def depths(self, labels: Ints, border: Ints) -> Floats:
         """Return each row's shortest path, within its group, to the border that these edges cross.

@@ -32,8 +32,7 @@ def fit_mixture(X: Floats, k: int, seed: int, extra_starts: int = 0) -> MixtureF
 
 def fit_nested_pair(X: Floats) -> MixtureFit:
     """Return the likelier two Gaussians, started as a core and its surround, or as a cross."""
-    offsets = X - np.median(X, axis=0)
-    offsets = np.linalg.svd(offsets, full_matrices=False)[0]
+    offsets = np.linalg.svd(X - np.median(X, axis=0), full_matrices=False)[0]  # Made round
     radii = np.linalg.norm(offsets, axis=1)
     arm = offsets[radii.argsort()[len(X) * 9 // 10]]  # Far out, but no stray
     slants = np.abs(offsets @ arm) / (radii + 1e-300)
@@ -57,6 +56,15 @@ def refine(X: Floats, labels: Ints, iterations: int = _ITERATIONS) -> MixtureFit
             break
     parameters = len(groups) * (columns + 1) * (columns + 2) / 2
     return MixtureFit(rule, parameters * np.log(rows) - 2 * likelihood)
+
+
+def whitener_of(within: Floats) -> Floats:
+    """Return the matrix that makes these offsets round. Few rows can only rescale the columns."""
+    rows, columns = within.shape
+    covariance = within.T @ within / rows
+    trust = rows / (rows + 4 * columns**2)
+    spreads = (1 - trust) * covariance.diagonal() + 1e-9 * covariance.trace() + 1e-300
+    return np.linalg.inv(np.linalg.cholesky(trust * covariance + np.diag(spreads))).T
 
 
 def _gaussians(X: Floats, shares: Floats) -> ComponentAssigner:

@@ -24,21 +24,13 @@ from covey.clustering.density import (
     without_gaps,
 )
 from covey.clustering.kmeans import fit_kmeans
-from covey.clustering.mixture import MixtureFit, fit_nested_pair, refine
+from covey.clustering.mixture import MixtureFit, fit_nested_pair, refine, whitener_of
 from covey.clustering.nearest import nearest_centres
 from covey.clustering.neighbours import nearest_neighbours
+from covey.validation import valleys
 from covey.validation.choice import Candidate, try_k
 from covey.validation.evidence import draw_sample, principal_components
-from covey.validation.valleys import (
-    ON_GRAPH,
-    ON_LINE,
-    Bar,
-    score_on_graph,
-    score_on_line,
-    score_on_rings,
-    valleys_in,
-    whitener_of,
-)
+from covey.validation.valleys import ON_GRAPH, ON_LINE, Bar
 
 FEWEST_ROWS = 20  # Below this no valley could be told from chance.
 _FEWEST_IN_GROUP = 8
@@ -107,8 +99,8 @@ class NaturalGroups:
     def _agree(self, labels: Ints, groups: Ints) -> bool:
         """Return whether `labels` has these groups, with borders that cut hardly more edges."""
         same_groups = len(np.unique(labels)) == len(np.unique(groups))
-        stray_edges = self.graph.closest.shape[1] * (1 + len(labels) / 500)
-        clean = self.graph.crossings(labels) <= 1.5 * self.graph.crossings(groups) + stray_edges
+        strays = 1 / len(labels) + 1 / 500
+        clean = self.graph.mingling(labels) <= 1.5 * self.graph.mingling(groups) + strays
         return bool(same_groups and np.mean(labels == groups) >= 0.9 and clean)
 
 
@@ -128,13 +120,13 @@ def find_natural_groups(
     graph, smallest = Graph.of(points), max(smallest, _FEWEST_IN_GROUP)
     shapes = density_groups(graph, smallest)
     # The graph's borders cut about half as many edges even by chance, so they must do far better.
-    best, best_cells, merit = shapes, None, (float(shapes.max()), -3 * graph.crossings(shapes))
+    best, best_cells, merit = shapes, None, (float(shapes.max()), -3 * graph.mingling(shapes))
     for cells in compact_proposals(points, shapes, smallest, seed, most):
         labels = merge_on_lines(graph, cells, smallest)
         # A merge is a sign that the groups are not compact, so it counts as one group fewer.
         fineness = max(2 * labels.max() - cells.max(), 0.5)
-        if labels.max() and (fineness, -graph.crossings(labels)) > merit:
-            best, best_cells, merit = labels, cells, (fineness, -graph.crossings(labels))
+        if labels.max() and (fineness, -graph.mingling(labels)) > merit:
+            best, best_cells, merit = labels, cells, (fineness, -graph.mingling(labels))
     return NaturalGroups(rows, graph, best, smallest, best_cells)
 
 
@@ -144,7 +136,7 @@ def density_groups(graph: Graph, smallest: int, k: int | None = None, bar: Bar =
     needed = bar.at(basins.max() + 1)
 
     def stands(labels: Ints, border: Ints) -> bool:
-        return score_on_graph(graph, labels, border, bar.ratio) >= needed
+        return valleys.score_on_graph(graph, labels, border, bar.ratio) >= needed
 
     if k:  # With the number given, only the last merges are in doubt.
         basins = merge_groups(graph, basins, lambda *_: False, fewest=2 * k + 8)
@@ -176,7 +168,7 @@ def _split_nested(points: Floats, groups: Ints, smallest: int) -> Ints:
         sides = fit_nested_pair(own[:_FITTED_ROWS]).rule.assign(own)
         first, second = np.flatnonzero(sides == 0), np.flatnonzero(sides == 1)
         large = min(len(first), len(second)) >= smallest
-        if large and score_on_rings(own, first, second, ON_LINE.ratio) > 0:
+        if large and valleys.score_on_rings(own, first, second, ON_LINE.ratio) > 0:
             cells[groups == group] += sides
     return without_gaps(cells)
 
@@ -200,7 +192,7 @@ def _along_axes(points: Floats, smallest: int) -> Iterator[MixtureFit]:
     for axes in (points, principal_components(points, points.shape[1])):
         cells: Ints = np.zeros(len(points), np.intp)
         for column in axes.T:
-            if len(cuts := valleys_in(column)):
+            if len(cuts := valleys.valleys_in(column)):
                 cells = without_gaps(cells * (len(cuts) + 1) + cuts.searchsorted(column))
         large = np.bincount(cells) >= smallest
         if np.count_nonzero(large) > 1:
@@ -224,7 +216,7 @@ def merge_on_lines(graph: Graph, cells: Ints, smallest: int, bar: Bar = ON_LINE)
     for pair, (first, second) in enumerate(pairs):
         if sound[first] and sound[second]:
             border = points, members[first], members[second], bar.ratio
-            scores[pair] = max(score_on_line(*border), score_on_rings(*border))
+            scores[pair] = max(valleys.score_on_line(*border), valleys.score_on_rings(*border))
     groups: Ints = np.arange(k)
     kept = k
     while 0 < groups.max() < kept:  # Each border that falls raises the bar for the others.

@@ -11,6 +11,7 @@ import numpy as np
 
 from covey.arrays import Floats, Ints
 from covey.clustering.density import Graph
+from covey.clustering.mixture import whitener_of
 
 
 @dataclass(frozen=True)
@@ -114,15 +115,6 @@ def _score_along(along: Floats, border: float, ratio: float) -> float:
     reaches, places = np.array([1 / 4, 1 / 6, 1 / 10]), np.sort(along)
     counts = places.searchsorted(middles + reaches) - places.searchsorted(middles - reaches)
     return float(valley_score(counts[2:].min(axis=0), counts[:2].min(axis=0), ratio).max())
-
-
-def whitener_of(within: Floats) -> Floats:
-    """Return the matrix that makes these offsets round. Few rows can only rescale the columns."""
-    rows, columns = within.shape
-    covariance = within.T @ within / rows
-    trust = rows / (rows + 4 * columns**2)
-    spreads = (1 - trust) * covariance.diagonal() + 1e-9 * covariance.trace() + 1e-300
-    return np.linalg.inv(np.linalg.cholesky(trust * covariance + np.diag(spreads))).T
 
 
 def valleys_in(column: Floats) -> Floats:

@@ -19,7 +19,7 @@ def judge(given: FitInput, labels: Ints, stability: Floats) -> tuple[Verdict, li
     whole = bool(natural_groups and natural and k > 1 and natural_groups.keeps_whole(labels))
     evidence = [_valleys(given, labels, whole), _repeatability(stability)]
     if whole and stable:
-        sentence = f"The {k} segments are natural groups: the data thins out between them."
+        sentence = f"The {k} segments are natural groups: few rows lie between them."
         return Verdict("natural", sentence), evidence
     if len(given.X) < ENOUGH_ROWS:
         sentence = (
@@ -79,7 +79,7 @@ def _valleys(given: FitInput, labels: Ints, whole: bool) -> str:
     rows = rows if len(natural_groups.rows) == len(given.X) else f"a sample of {rows}"
     if natural is None:
         return f"Among {rows}, no valley in density is deeper than chance would make it."
-    found = f"Among {rows}, the data thins out between {natural} groups, more than chance allows"
+    found = f"Among {rows}, {natural} groups have fewer rows between them than chance allows"
     if whole:
         relation = ". Every border between segments is one of theirs"
     elif natural_groups.keeps_apart(labels):
