@@ -1,7 +1,7 @@
 """`python -m benchmarks.calibrate_verdict [DRAWS]` finds the verdict's constants.
 
 The score of each bar in `validation/valleys.py` is the lowest that parts few enough draws from
-single populations. `MINGLED` is passed by one in ten pairs of bell curves that are just apart. The
+single populations. `MINGLED` is passed by one in five pairs of bell curves that are just apart. The
 tests and the other benchmarks use none of these generators, so they check the result on other data.
 """
 
@@ -21,9 +21,9 @@ from covey.validation.natural_groups import (
 )
 from covey.validation.valleys import ON_GRAPH, ON_LINE
 
-# Each bar, its share of false alarms, and the populations that do not count. The graph has a chance
+# Each bar, its share of false alarms, and the populations that do not count. Either has a chance
 # to err inside every true group. A line leaves a sharply bent band, whatever the score.
-BARS = {"ON_GRAPH": (ON_GRAPH, 0.0025, []), "ON_LINE": (ON_LINE, 0.01, ["band"])}
+BARS = {"ON_GRAPH": (ON_GRAPH, 0.002, []), "ON_LINE": (ON_LINE, 0.003, ["band"])}
 SCORES = np.arange(10, 32) / 10
 ROWS, COLUMNS = (60, 150, 300, 600, 1_000, 3_000), (2, 2, 3, 5, 12)
 JUST_APART = 4  # Standard deviations between two centres: each bell's bulk ends at the border.
@@ -118,10 +118,11 @@ def main(draws=1_200):
         rates = {float(score): float(np.mean(counted >= score)) for score in SCORES}
         lowest = next((score for score, rate in rates.items() if rate <= allowed), None)
         print(f"{title}: score={lowest}; the code has {bar.score}")
-        print("  false alarms:", ", ".join(f"{rate:.1%} at {at}" for at, rate in rates.items()))
+        print("  false alarms:", ", ".join(f"{rate:.2%} at {at}" for at, rate in rates.items()))
         print("  parted by the code's bar:", ", ".join(names[highest >= bar.score]) or "none")
+    rng = np.random.default_rng(0)
     shares = [_mingling(rng, rng.choice(ROWS), rng.choice(COLUMNS)) for _ in range(draws)]
-    print(f"MINGLED: {np.quantile(shares, 0.9):.2f}; the code has {MINGLED}")
+    print(f"MINGLED: {np.quantile(shares, 0.8):.2f}; the code has {MINGLED}")
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from covey.clustering.neighbours import nearest_neighbours
 MOST_POINTS = 10_000
 _MOST_AVERAGES = 1_000
 _ROUNDS, _IDLE_ROUNDS = 40, 6
-_ROW_ROUNDS, _FEWEST_ROUNDS = 1_500_000, 5  # The first rounds gain most, so many rows get fewer.
+_ROW_ROUNDS, _FEWEST_ROUNDS = 2_000_000, 5  # The first rounds gain most, so many rows get fewer.
 _MOST_TRIED = 2_000  # New points in a round
 _SLACK = 1.25  # Averages lie further in than a group's outer rows, so they must reach further.
 
