@@ -96,7 +96,7 @@ class Part(ABC):
     def whole(self) -> pl.DataFrame:
         if self.is_small:
             return self.sample
-        return pl.concat(block.read(self.columns) for block in self.blocks())
+        return _read_all(self.blocks(), self.columns)
 
     def scan(self, column: str) -> Iterator[pl.Series]:
         """Yield one column in pieces, the sample first, so that a caller can stop early."""
@@ -110,13 +110,17 @@ class Part(ABC):
             return self.sample[list(columns)]
         blocks = list(self.blocks(_SAMPLE_BYTES))
         step = math.ceil(len(blocks) / _SPREAD_BLOCKS)
-        return pl.concat(block.read(columns) for block in blocks[::-step][::-1])
+        return _read_all(blocks[::-step][::-1], columns)
 
     def locate(self, column: str, value: str) -> str:
         for block in self.blocks():
             if (block.read([column])[column].cast(pl.String) == value).any():
                 return block.locate(column, value)
         return self.name
+
+
+def _read_all(blocks: Iterable[Block], columns: Sequence[str]) -> pl.DataFrame:
+    return pl.concat(map_in_threads(lambda block: block.read(columns), blocks))
 
 
 def map_in_threads(work: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:
