@@ -44,7 +44,8 @@ def read_under_caps(paths, file_bytes=10**9):
         resource.setrlimit(resource.RLIMIT_DATA, (2 * 10**9,) * 2)
         resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
         from covey import CoveyError
-        from covey.tables import open_table, workbooks
+        from covey.tables import frames, open_table, workbooks
+        frames._HELD_BYTES = 0  # So that even a few JSON lines wait on disk
         resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]),) * 2)
         for path in sys.argv[2:]:
             try:

@@ -19,6 +19,7 @@ from covey.segmentation.model import Model, load_model, model_path, without_peop
 from covey.segmentation.stages import are_stages
 from covey.tables import open_table
 from covey.tables.cells import FORMULA_START
+from covey.tables.forks import check_polars_runs
 from covey.tables.names import find_name, listed
 from covey.transactions.identities import as_spelled_in
 
@@ -46,6 +47,7 @@ class EarlierRun:
     @classmethod
     def open(cls, source: "Path | Segmentation") -> Self:
         """Return the run. Raises if a saved one has no sound model."""
+        check_polars_runs()
         if isinstance(source, Path):
             return cls(source, without_people(load_model(source)))
         return cls(source, source.model)
