@@ -275,6 +275,22 @@ UNASKED = {
         order_id,customer_id,order_date,amount,status,refund_amount
         {n},{c},{d},{t},delivered,0
         +{n},{c},{d},20,returned,0""",
+    "a net price beside the unit price": """
+        OrderKey,OrderDate,CustomerKey,Quantity,UnitPrice,NetPrice
+        {n},{d},{c},{q},{double},{p}""",
+    "a net price that is the line's": """
+        OrderKey,OrderDate,CustomerKey,Quantity,UnitPrice,NetPrice
+        {n},{d},{c},{q},{p},{t}""",
+    "a total on each line, and an order's id under an odd name": """
+        created_at,sku,grand_total,increment_id,Customer ID
+        {d},Cup,{t},{n},{c}
+        +{d},Pot,{t},{n},{c}""",
+    "a total before a percentage comes off": """
+        order_id,customer_id,order_date,total_amount,discount_percent,net_amount
+        {n},{c},{d},{twice},50,{t}""",
+    "an amount before its discount and its tax": """
+        order_id,customer_id,order_date,amount,discount,tax,payable
+        {n},{c},{d},{more},5,2,{t}""",
     "tickets with a payer": """
         Référence commande;Date de la commande;Statut de la commande;Email payeur;Tarif;Montant tarif
         {n};{dmy};Validé;u{c}@example.com;Formule {q};{eu}""",
@@ -372,6 +388,13 @@ ASKED = {
         {d},Invoice,{n},{c},{more}
         +{d},Credit Memo,8{n},{c},-3
         +{d},Refund,9{n},{c},3""",
+    "a selling price that is the line's total": """
+        date,customer_id,item_id,quantity,selling_price
+        {d},{c},7,{q},{t}""",
+    "a flag for valid orders": """
+        order_id,customer_id,order_date,amount,is_valid
+        {n},{c},{d},{t},1
+        !9{n},{c},{d},{t},0""",
     "a cancellation of something else": """
         order_id,customer_id,order_date,amount,Club
         {n},{c},{d},{t},Active

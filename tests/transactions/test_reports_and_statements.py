@@ -101,3 +101,16 @@ def test_many_small_files_in_two_spellings_are_refused(tmp_path, usual, other, c
         (tmp_path / f"{at}.csv").write_text(f"{HEADER}\n{at},C1,{other if at == 30 else usual}\n")
     with pytest.raises(ColumnError, match=cause):
         figures(tmp_path)
+
+
+def test_one_answer_covers_both_ways_to_write_an_accent(save):
+    rows = [*early("{order},C{customer},{day},10,paid"), "900,C1,2024-11-01,70,gel\u00e9"]
+    path = save(HEADER + ",status", *rows, "901,C1,2024-11-01,90,gele\u0301")
+    assert figures(path, status_means="gel\u00e9=cancelled")["C1"] == (10, 100)
+
+
+def test_a_second_column_of_discounts_is_never_left_out_silently(save):
+    header = "order_id,customer_id,date,unit_price,discount_amount,member_discount"
+    rows = ["900,C1,2024-11-01,70,0,7.25"] * 5 + early("{order},C{customer},{day},10,1.25,0")
+    with pytest.raises(ColumnError, match="all hold discounts"):
+        figures(save(header, *rows))

@@ -91,3 +91,8 @@ def test_kept_and_returned_need_no_question(save):
 def test_a_credit_note_far_below_plain_numbers_is_asked_about(save):
     with pytest.raises(ColumnError, match="the letters 'CN'"):
         figures(save(HEADER, *early(), "CN-1,C1,2024-11-01,99"))
+
+
+def test_discounts_that_begin_far_down_show_which_column_was_paid(save):
+    rows = [*early("{order},C{customer},{day},10,0,10"), *["900,C1,2024-11-01,10,4,6"] * 5]
+    assert figures(save(HEADER + ",discount,payable", *rows))["C1"] == (11, 130)

@@ -1,5 +1,6 @@
 """Which columns say whether a row is a sale, and what each of their values means."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -166,7 +167,8 @@ def usual_meanings(column: str, status_means: str | None) -> dict[str, Status]:
 
 def given_key(column: str, value: str, qualified: bool) -> str:
     """Return what names a value in the option `status_means`."""
-    return f"{column}:{value.strip()}" if qualified else value.strip()
+    key = f"{column}:{value.strip()}" if qualified else value.strip()
+    return unicodedata.normalize("NFC", key)  # As a keyboard writes accents
 
 
 def _given(column: str, levels: Levels, status_means: str | None) -> dict[str, str]:

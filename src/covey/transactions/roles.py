@@ -17,6 +17,7 @@ from covey.transactions.currencies import converted_amounts, find_currency_colum
 from covey.transactions.known_exports import KnownExport, recognise
 from covey.transactions.log_roles import COLUMN_ROLES, Doubt, LogRoles, is_named, named_as
 from covey.transactions.meanings import has_series, may_be_status
+from covey.transactions.reckoning import Reckoning
 from covey.transactions.scoring import FEW_REPEATS, NAMED, Scorer
 
 _WIDEST_LOG = 50  # Of those whose customer column has an unknown name
@@ -96,6 +97,7 @@ class _Casting:
 
     def __init__(self, scorer: Scorer, export: KnownExport | None, asked: Options) -> None:
         self.scorer, self.table, self.export, self.asked = scorer, scorer.table, export, asked
+        self.reckoning = Reckoning(self.table)
         self.known_roles = self._known_roles()
         self.options = asked.with_defaults(self._export_options())
         self.decisions: list[Decision] = []
@@ -194,7 +196,7 @@ class _Casting:
             return None
         named = found[0] in known or found[0] in scorer.name_points(role)
         reason = "its name says so" if named else "no name says so, but its values fit"
-        if role == "amount" and not known and (paid := scorer.as_paid(found[0])) != found[0]:
+        if role == "amount" and not known and (paid := self._as_paid(found[0])) != found[0]:
             found, reason, named = [paid], f"it is {found[0]!r} as the customer paid it", False
         choice = f"Took {found[0]!r} as the {role}"
         self.decisions.append(Decision(choice, reason, mention(role), routine=named))
@@ -202,6 +204,11 @@ class _Casting:
             self._doubt_rivals(role, found)
         scorer.taken[role] = found[0]
         return found[0]
+
+    def _as_paid(self, amount: str) -> str:
+        others = [name for name in self.scorer.free if name != amount]
+        discounts = self.scorer.best("discount", by_values=False)
+        return self.reckoning.as_paid(amount, others, discounts)
 
     def _exported(self, role: str) -> list[str]:
         """Return a known export's columns for a role. Deductions go only with its own amount."""
@@ -273,17 +280,33 @@ class _Casting:
         is_price = "amount" not in self.scorer.taken and not is_named(spend, "after_discount")
         if is_price or is_named(spend, "before_discount") or self._exported("discount"):
             self._cast_deduction("discount", "discounts that are still to come off")
+            self._doubt_further_discounts()
         return spend
 
     def _doubt_fees(self, factors: dict[str, str]) -> None:
-        amount = self.scorer.taken.get("amount")
-        if not amount or self.options.amount or self.export:
+        """Doubt an amount that is less than its goods, where only fees could explain that."""
+        amount, has_fees = self.scorer.taken.get("amount"), named_as(self.scorer.free, "fee")
+        is_open = has_fees and not (self.options.amount or self.export)
+        if not (amount and is_open and factors.keys() == {"quantity", "price"}):
             return
-        if self.scorer.may_be_after_fees(amount):
-            goods = {role: factors[role] for role in ("quantity", "price")}
-            choices = {"The quantity times the price": goods, f"{amount!r}": {"amount": amount}}
+        if self.reckoning.is_below_goods(amount, **factors):
+            choices = {"The quantity times the price": factors, f"{amount!r}": {"amount": amount}}
             text = f"{amount!r} may be what is left after fees. What did the customer pay?"
             self.doubts.append(Doubt(text, choices))
+
+    def _doubt_further_discounts(self) -> None:
+        scorer, first = self.scorer, self.scorer.taken.get("discount")
+        if not first or self.options.discount or self.export:
+            return
+        named = called(scorer.name_points("discount"), ".*<discount>.*")
+        sums = [name for name in named if not scorer.is_flag(name)]
+        if further := [name for name in sums if self.reckoning.adds_to(name, first)]:
+            text = (
+                f"{listed([first, *further])} all hold discounts, and Covey takes off one column. "
+                "Add them up in the file, or choose one."
+            )
+            choices = {f"Only {name!r}": {"discount": name} for name in (first, *further)}
+            self.doubts.append(Doubt(text, choices, tolerance=None))
 
     def _cast_returned_items(self, factors: dict[str, str]) -> bool:
         """Return whether a count of returned items took the refund's role, for want of a sum."""

@@ -42,9 +42,6 @@ class Scorer:
         self.numbers: Callable[[str], pl.Series] = cache(
             lambda name: rough_numbers(table.sample[name])
         )
-        self._sizes: Callable[[str], pl.Series] = cache(
-            lambda name: rough_numbers(table.sample[name].head(_ROWS_TRIED)).abs().fill_null(0)
-        )
         self._evidence: dict[str, Evidence] = {
             "customer": self._as_customer,
             "date": self._as_date,
@@ -83,19 +80,6 @@ class Scorer:
         for rank, pattern in enumerate(reversed(words["names"])):
             points |= dict.fromkeys(called(headers, pattern), NAMED + rank)
         return {name: points[name] for name in self.free if name in points}
-
-    def as_paid(self, amount: str) -> str:
-        """Return the column that is this amount before fees or after discounts, or else itself."""
-        fees = [self._sizes(name) for name in named_as(self.free, "fee") if self.is_numeric(name)]
-        changes = [*fees, sum(fees[1:], fees[0])] if fees else []
-        if not is_named(amount, "before_discount"):
-            changes += [-self._sizes(name) for name in self.best("discount", by_values=False)]
-        for change, other in product(changes, self.free):
-            fits = (self._sizes(amount) + change - self._sizes(other)).abs() < 0.02
-            changed = fits.filter(change.abs() >= 0.02)
-            if len(changed) and all(each.sum() > 0.9 * len(each) for each in (fits, changed)):
-                return other
-        return amount
 
     def filled(self, name: str) -> float:
         return self.ids(name).count() / max(self.table.sample.height, 1)
@@ -208,8 +192,10 @@ class Scorer:
         return 1 - _TIE_BREAK if name_key(name).endswith(("utc", "gmt")) else 1
 
     def _as_order(self, name: str, points: float) -> float | None:
+        if not points:
+            return 1 if is_named(name, "identifier") and self._groups_lines(name) else None
         ids = self.ids(name).drop_nulls()
-        if not points or ids.str.contains(_FRACTION).any() or not ids.str.contains(r"\d").any():
+        if ids.str.contains(_FRACTION).any() or not ids.str.contains(r"\d").any():
             return None
         if points < NAMED:
             if ids.str.contains(_ORDER_NUMBER).all():
@@ -225,12 +211,23 @@ class Scorer:
             return _LAST_RESORT if points >= NAMED + 3 else None
         return _TIE_BREAK * ids.n_unique() / len(ids)
 
+    def _groups_lines(self, name: str) -> bool:
+        """Return whether an id comes back, but only ever with the same customer and date."""
+        customer, date = self.taken.get("customer"), self.taken.get("date")
+        if not (customer and date) or self.filled(name) < 1:
+            return False
+        sample, count = self.table.sample, self.ids(name).n_unique()
+        repeats = count < (1 - FEW_REPEATS) * sample.height
+        return repeats and count == sample.select(name, customer, date).n_unique()
+
     def _as_factor(self, name: str, points: float) -> float | None:
         return 0 if points and self.is_numeric(name) else None
 
     def _as_price(self, name: str, points: float) -> float | None:
-        discounts = called([name], section("roles")["discount"]["names"][0])
-        return None if discounts else self._as_factor(name, points)  # 'Giảm giá' ends in "price".
+        is_discount = called([name], section("roles")["discount"]["names"][0])  # As 'Giảm giá' is
+        if is_discount or self._as_factor(name, points) is None:
+            return None
+        return _LAST_RESORT if len(self.name_points("price")) > 1 and self._is_product(name) else 0
 
     def _as_deduction(self, name: str, points: float) -> float | None:
         if self.is_flag(name):  # Zeros alone may begin a column of sums, or one of yes and no.
@@ -278,18 +275,13 @@ class Scorer:
             return 1.5
         return _TIE_BREAK / 4 if is_named(name, "before_tax") else 0
 
-    def may_be_after_fees(self, amount: str) -> bool:
-        """Return whether an amount is less than its goods, and only fees could explain that."""
-        if len(self._factors) < 2 or not named_as(self.free, "fee"):
-            return False
-        goods = self._sizes(self._factors["quantity"]) * self._sizes(self._factors["price"])
-        less = (self._sizes(amount) < goods - 0.02).sum() > 0.9 * len(goods)
-        return less and not self.best("discount", by_values=False)
-
     def _is_far_below_price(self, name: str) -> bool:
         """Return whether a column is a weight or a commission, say, beside the goods' price."""
-        price = self._factors.get("price")
-        return price is not None and 2 * self._sizes(name).sum() < self._sizes(price).sum()
+        if (price := self._factors.get("price")) is None:
+            return False
+        return (2 * self.numbers(name).abs() < self.numbers(price).abs()).sum() > 0.5 * self.ids(
+            name
+        ).count()
 
     @cached_property
     def _factors(self) -> dict[str, str]:

@@ -118,6 +118,7 @@ def factors(review: Review) -> None:
         small = (sizes <= _SMALL_COUNT).sum() >= _NEARLY_ALL * len(sizes)
         if small and (sizes == sizes.floor()).all():
             as_count = {"It counts the items": {"quantity": roles.amount, "price": price}}
+            as_count[f"{price!r} is the line's total"] = {"amount": price}
             text = f"{roles.amount!r} holds small whole numbers and stands beside {price!r}."
             review.doubt(f"{text} What is it?", as_total | as_count)
     elif quantity and _may_be_either(lines, roles.spend, is_amount=roles.amount is not None):
@@ -155,5 +156,5 @@ def _may_be_either(lines: pl.DataFrame, column: str, is_amount: bool) -> bool:
     # Round prices divide by 2 and by 5 all the same.
     odd = lines.filter(pl.col("quantity") > 1, 10_000 % pl.col("quantity") != 0)
     telling = odd.select(value, divides).unique()
-    enough = telling.height >= _FEWEST_LINES and not is_named(column, "unit_price")
+    enough = telling.height >= _FEWEST_LINES and not is_named(column, "says_unit")
     return enough and telling["divides"].sum() >= _NEARLY_ALL * telling.height
