@@ -291,6 +291,11 @@ UNASKED = {
     "an amount before its discount and its tax": """
         order_id,customer_id,order_date,amount,discount,tax,payable
         {n},{c},{d},{more},5,2,{t}""",
+    "Tally's day book": """
+        Date,Particulars,Vch Type,Vch No.,Debit,Credit
+        {d},{who},Sales,{n},{more},
+        +{d},{who},Credit Note,9{n},,3
+        !{d},{who},Receipt,8{n},,{t}""",
     "tickets with a payer": """
         Référence commande;Date de la commande;Statut de la commande;Email payeur;Tarif;Montant tarif
         {n};{dmy};Validé;u{c}@example.com;Formule {q};{eu}""",
