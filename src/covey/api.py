@@ -196,8 +196,7 @@ def rfm(source: Source, **options: Any) -> pl.DataFrame:
 
 @_with_options
 def customers(source: Source, **options: Any) -> pl.DataFrame:
-    """Return everyone who ever bought in a log, with `rfm`'s columns every other measure, and
-    their attributes.
+    """Return everyone who ever bought in a log, with every measure and their attributes.
 
     `source` is anything that `segment` takes.
     """

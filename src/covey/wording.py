@@ -40,10 +40,15 @@ def figure(value: float) -> str:
 
 def figure_among(value: float, spread: float) -> str:
     """A figure with the digits that set it apart in a narrow column: 106.74, or the year 2008."""
-    if not 0 < spread < abs(value) / 30 or abs(value) >= 1e15:
+    if not abs(value) * 1e-12 < spread < abs(value) / 30 or abs(value) >= 1e15:
         return figure(value)
     decimals = max(0, 1 - math.floor(math.log10(spread)))
     return f"{round(value, decimals):{',' if abs(value) >= 1e4 else ''}.15g}"
+
+
+def rounded_down(score: float) -> str:
+    """Return a score with two decimals. One just short of a mark never seems to reach it."""
+    return f"{math.floor(100 * score) / 100:.2f}"
 
 
 def in_currency(number: str, currency: str | None) -> str:

@@ -10,7 +10,8 @@ from scipy import sparse
 from covey.transactions.synthetic import synthetic_log
 
 X = np.random.default_rng(1).random((9000, 20))
-for rows in (X, X[:, :2], X.astype("f4"), pd.DataFrame(X), sparse.csr_array(X * (X > 0.9))):
+words = sparse.csr_array(X * (X > 0.9))
+for rows in (X, X[:, :2], X.astype("f4"), pd.DataFrame(X), words, words[:, [7, 3, 5, 1]]):
     covey.KMeans(6).fit(rows).predict(rows)
 covey.choose_k(X[:500], range(2, 4))
 covey.segment(X[:700, :4]).means

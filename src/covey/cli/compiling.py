@@ -22,6 +22,7 @@ def compile_kernels() -> None:
             _use_kmeans(_groups(rows, columns).astype(kind), k)
         texts = sparse.random(600, 3_000, 0.005, "csr", kind, random_state=0)
         _use_kmeans(texts, 5)
+        _use_kmeans(texts[:, ::-1], 5)  # A vectoriser leaves the entries of a row unsorted.
         announce(f"Compiling the other methods for {kind.__name__}")
         for rows, columns in [(300, 2), (6_000, 2), (300, 40)]:
             _use_relatives(_groups(rows, columns).astype(kind))

@@ -14,9 +14,8 @@ from covey.report.palette import segment_colour
 from covey.report.view import ReportView
 from covey.segmentation.result import Segmentation
 from covey.tables.names import listed
+from covey.transactions import COLUMN_ROLES
 from covey.wording import counted, joined, long_date, money, printable, shortened
-
-_COLUMN_ROLES = ("customer", "date", "order", "amount", "quantity", "price", "discount", "refund")
 
 
 def print_run(run: Segmentation, folder: Path) -> None:
@@ -58,7 +57,7 @@ def decision_lines(run: Segmentation) -> Iterator[str]:
     yield from (decision.sentence for decision in run.decisions if not decision.routine)
     if run.data.log:
         roles = run.data.log.roles
-        named = [role for role in _COLUMN_ROLES if roles.get(role, NONE) != NONE]
+        named = [role for role in COLUMN_ROLES if roles.get(role, NONE) != NONE]
         read = f"Read {joined(f'{roles[role]!r} as the {role}' for role in named)}."
     else:
         read = f"Segmented by {listed(run.model.preparation.columns)}."

@@ -5,8 +5,9 @@ import re
 
 from markupsafe import Markup, escape
 
+from covey.segmentation.drift import SHIFTED, STEADY
 from covey.segmentation.result import Segment, Segmentation
-from covey.wording import counted, figure, percent, printable, shortened
+from covey.wording import counted, figure_among, percent, printable, rounded_down, shortened
 
 STAGES = {
     "active": "not overdue for an order",
@@ -62,11 +63,7 @@ def share(value: float | None) -> str:
 
 def number(value: float | None, spread: float = math.nan) -> str:
     """With more digits where the `spread` is small beside the values, as for longitudes."""
-    if value is None or value != value:
-        return "–"
-    if not abs(value) * 1e-12 < spread < min(abs(value) / 30, 10):
-        return figure(value)
-    return f"{round(value, 1 - math.floor(math.log10(spread))):,.15g}"
+    return "–" if value is None or value != value else figure_among(value, spread)
 
 
 def score(value: float | None) -> str:
@@ -74,13 +71,12 @@ def score(value: float | None) -> str:
 
 
 def stability(value: float | None) -> str:
-    """Rounded down, so that a segment just short of stable never seems to reach the mark."""
-    return score(value and 100 * value // 1 / 100)
+    return "–" if value is None or value != value else rounded_down(value)
 
 
 def shift(index: float) -> str:
     """Return a population stability index, with what it customarily means."""
-    meaning = "shifted" if index > 0.25 else "a little moved" if index >= 0.1 else "steady"
+    meaning = "shifted" if index > SHIFTED else "a little moved" if index >= STEADY else "steady"
     return f"{score(index)} {meaning}"
 
 

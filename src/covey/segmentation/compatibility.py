@@ -12,7 +12,7 @@ from covey.segmentation.model import LogReading, Model
 from covey.segmentation.stages import TierAssigner
 from covey.segmentation.tastes import TasteAssigner
 from covey.tables.names import listed, match_name
-from covey.transactions import MEASURES, with_saved_roles
+from covey.transactions import COLUMN_ROLES, MEASURES, with_saved_roles
 from covey.wording import counted
 
 REFIT = either("covey segment --like", "covey.segment(like=...)")
@@ -21,7 +21,6 @@ REFIT = either("covey segment --like", "covey.segment(like=...)")
 _SHORTEST = 0.7  # Below this, a steady customer seems to have cut back by a third.
 _AS_LONG = 0.95  # Exports of the same period differ by this much, with holidays and short months.
 _THINNEST = 0.4  # The same for the customers' history, which varies more: a shop's growth moves it.
-_LOG_COLUMNS = ("customer", "date", "order", "amount", "quantity", "price", "refund", "discount")
 _METHOD_OPTIONS = ("method", "linkage", "eps", "min_samples")
 _COUNT_OPTIONS = ("k", "k_range")
 
@@ -75,7 +74,7 @@ def check_columns(model: Model, columns: Sequence[str], asked: Options) -> None:
                 "Add what is missing, or rename its header."
             )
         return
-    saved = with_saved_roles(asked, model.log.roles).given(_LOG_COLUMNS)
+    saved = with_saved_roles(asked, model.log.roles).given(COLUMN_ROLES)
     for role, name in saved.items():
         if role not in asked.given() and name != NONE and match_name(name, columns) is None:
             raise ColumnError(

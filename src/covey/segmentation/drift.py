@@ -15,14 +15,14 @@ from covey.segmentation.model import Model, Spread
 from covey.segmentation.profiles import Members, present
 from covey.wording import joined
 
-_SHIFTED = 0.25  # The customary limit of the population stability index
+STEADY, SHIFTED = 0.1, 0.25  # The customary limits of the population stability index
 _FEWEST_ROWS = 30  # With fewer, most of the ten bins hold a row or two by chance.
 
 
 @dataclass(frozen=True)
 class Shift:
     column: str
-    index: float  # Population stability index: under 0.1 is steady, over 0.25 has shifted
+    index: float  # Population stability index
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,8 @@ def measure_drift(model: Model, members: Members) -> Drift:
     shifts.sort(key=lambda shift: -shift.index)
     before = np.array([segment.share for segment in model.segments])
     segments = _index(_with_noise(before), _with_noise(members.sizes / rows), sizes)
-    moved = [repr(shift.column) for shift in shifts if shift.index > _SHIFTED][:4]
-    if segments > _SHIFTED:
+    moved = [repr(shift.column) for shift in shifts if shift.index > SHIFTED][:4]
+    if segments > SHIFTED:
         moved.append("the segments' shares")
     refit = bool(moved) and rows >= _FEWEST_ROWS
     return Drift(refit, _sentence(moved, rows), tuple(shifts), segments)

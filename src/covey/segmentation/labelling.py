@@ -8,6 +8,7 @@ from covey.errors import ColumnError, OptionError
 from covey.mentions import mention
 from covey.options import Options
 from covey.segmentation import pipeline
+from covey.segmentation.assignments import apart_from
 from covey.segmentation.result import Segmentation
 from covey.tables import open_table
 from covey.tables.cells import as_ids
@@ -31,21 +32,15 @@ def with_segments(run: Segmentation, frame: Any, on: str | None) -> Any:
         _segments_of(run, frame, on).cast(pl.Int64) if len(frame) else pl.Series([], dtype=pl.Int64)
     )
     names = numbers.replace_strict(run.model.names, return_dtype=pl.String)
-    moved = {
-        name: _free_name(name, list(frame.columns)) for name in _ADDED if name in frame.columns
-    }
+    own = list(map(str, frame.columns))
+    renamed = zip(own, apart_from(own, _ADDED), strict=True)
+    moved = {name: new for name, new in renamed if name in _ADDED}
     if not is_pandas:
         return frame.rename(moved).with_columns(segment=numbers, segment_name=names)
     labelled = frame.rename(columns=moved).assign(
         segment=numbers.to_numpy(), segment_name=names.to_list()
     )
     return labelled.astype({"segment": "Int64"}) if numbers.has_nulls() else labelled
-
-
-def _free_name(name: str, columns: list[str]) -> str:
-    while name in columns:
-        name += "_original"
-    return name
 
 
 def _segments_of(run: Segmentation, frame: Any, on: str | None) -> pl.Series:

@@ -15,7 +15,7 @@ from covey.segmentation.dataset import Dataset
 from covey.segmentation.policies import by_taste
 from covey.segmentation.tastes import Mix
 from covey.tables.names import listed, match_name
-from covey.transactions import Customers
+from covey.transactions import Customers, worth_column
 from covey.transactions.breakdowns import line_breakdowns
 from covey.transactions.measures import MEASURES, RFM
 from covey.wording import percent
@@ -59,7 +59,7 @@ def log_features(frame: pl.DataFrame, chosen: Sequence[str], staged: bool) -> tu
     if not names:
         raise ColumnError(f"This log has no amounts. Name them with {mention('amount')}.")
     if staged:
-        names.append("recent_spend" if "recent_spend" in frame else "recent_orders")
+        names.append(worth_column(frame))
     roles = sorted((_role(frame[name]) for name in names), key=lambda role: role.kind == "category")
     return (*roles, Role("stage", "category")) if staged else tuple(roles)
 

@@ -23,7 +23,7 @@ from covey.segmentation.model import LogReading
 from covey.segmentation.policies import CUSTOMERS, STAGED_CUSTOMERS, table_policy
 from covey.segmentation.stages import TierAssigner, are_stages
 from covey.segmentation.summary import CandidateEntry, Summary
-from covey.transactions.measures import MEASURES
+from covey.transactions import measurable
 from covey.validation.choice import Candidate
 
 _ADVICE = "An edit needs the folder as Covey wrote it. Restore that, or run covey segment again."
@@ -139,8 +139,8 @@ def saved_dataset(run: EarlierRun, summary: Summary, values: pl.DataFrame) -> Da
 
 def _measures(columns: pl.DataFrame, summary: Summary) -> pl.DataFrame:
     """Return the measures and the stage, which come before any column of the user's."""
-    has_amount = summary.reconciliation and summary.reconciliation.read.amount is not None
-    names = [name for name, m in MEASURES.items() if has_amount or not m.needs_amounts]
+    read = summary.reconciliation.read if summary.reconciliation else None
+    names = measurable(has_amount=read is not None and read.amount is not None)
     if "buy_chance" in columns:
         columns = columns[:, : columns.columns.index("buy_chance")]
         names.append("stage")

@@ -4,7 +4,8 @@ import re
 
 import polars as pl
 
-from covey.tables.names import fold, name_words
+from covey.tables.names import fold
+from covey.tables.vocabulary import says
 
 # How text starts that a spreadsheet would run. Apostrophes that are already there count too, so
 # that removing one always restores the text.
@@ -25,7 +26,6 @@ MISSING = [
     *["don't know", "don’t know", "dont know", "not sure", "no opinion", "no answer"],
     *["not applicable", "prefer not to say", "prefer not to answer"],
 ]
-_PLACES = {"region", "country", "continent", "market", "territory", "area", "zone", "geo"}
 
 _VALUE = re.compile(
     r"[-+−(]?\s?(?:[A-Z]{0,2}[$€£¥₹₫₩]|[A-Z]{3} )?\s?-?[.,]?\d[\d\s.,'’/:+TZ年月日-]*"
@@ -66,7 +66,7 @@ def as_labels(text: pl.Series) -> pl.Series:
     """
     distinct = text.unique().drop_nulls()
     labels = present(distinct, _NOTHING).str.normalize("NFC")
-    if "NA" in labels and not _PLACES & set(name_words(text.name)):
+    if "NA" in labels and not says(text.name, "table.region"):
         others = labels.filter(labels != "NA")
         if others.is_empty() or not others.str.contains("^[A-Z]{2,5}$").all():
             labels = labels.replace("NA", None)
@@ -76,6 +76,16 @@ def as_labels(text: pl.Series) -> pl.Series:
 def respelled(column: pl.Series, distinct: pl.Series, tidy: pl.Series) -> pl.Series:
     """Return the column with each of its `distinct` values replaced by the `tidy` one."""
     return column if tidy.equals(distinct) else column.replace_strict(distinct, tidy, default=None)
+
+
+def spelled_integers(ids: pl.Series) -> pl.Series:
+    """Return the ids as integers, and null where one would not spell the id: 007 is not 7."""
+    if ids.dtype.is_integer():
+        return ids.cast(pl.Int64, strict=False)
+    text = ids.cast(pl.String)
+    numbers = text.cast(pl.Int64, strict=False)
+    odd = (text < "1").fill_null(False)  # Signs and zeros sort before 1.
+    return numbers.set(odd & (numbers.cast(pl.String) != text), None) if odd.any() else numbers
 
 
 def as_ids(column: pl.Series) -> pl.Series:

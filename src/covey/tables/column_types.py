@@ -18,7 +18,6 @@ from covey.tables.dates import (
     settle_dates,
     without_times,
 )
-from covey.tables.names import name_words
 from covey.tables.numbers import (
     WrittenNumbers,
     finite,
@@ -28,12 +27,11 @@ from covey.tables.numbers import (
     settle_mark,
 )
 from covey.tables.parts import Part
+from covey.tables.vocabulary import says
 
 _VALUES_TRIED = 200
 _MOSTLY = 0.8
 _FEW_LEVELS = 10
-_DATE_WORDS = {"date", "datum", "fecha", "dt", "timestamp", "datetime", "ngay", "dob", "日付"}
-_DATE_WORDS |= {"joined", "signup", "created"}
 _CODE = r"^\s*(?:0[0-9]+|\+[0-9]{8,}|[0-9]{16,})\s*$"  # Digits that are not a quantity
 _PROVES_POINT = r"\.(?:[0-9]{1,2}|[0-9]{4,})$|^-?0\."
 _ANCHOR = r"^(\d\d?) ?[-–=:(] ?(\p{L}{2}.*?)\)?$"
@@ -54,7 +52,7 @@ def type_column(
     if len({column.dtype for column in columns}) == 1 and columns[0].dtype != pl.String:
         return TypedColumn(_tidy(pl.concat(columns)))
     text = pl.concat([column.cast(pl.String) for column in columns])
-    named_as_date = bool(_DATE_WORDS & set(name_words(text.name)))
+    named_as_date = says(text.name, "table.date")
     if len(pieces) == 1 and not named_as_date:
         bare = _bare_numbers(text, options)
         if bare is not None:

@@ -268,7 +268,7 @@ def _zone_notes(session: Any) -> tuple[Decision]:
 
 
 def _from_arrow(batch: Any) -> pl.DataFrame:
-    """Return a batch as a frame. PostgreSQL's driver hands over NUMERIC as text, UUID as bytes."""
+    """Return a batch as a frame. PostgreSQL's driver hands over NUMERIC as text."""
     columns = []
     for name, array in zip(batch.schema.names, batch.columns, strict=True):
         column = pl.Series(name, getattr(array, "storage", array))
@@ -276,9 +276,6 @@ def _from_arrow(batch: Any) -> pl.DataFrame:
             whole = column.cast(pl.Int128, strict=False)  # It may be an id, too long for a float.
             is_whole = whole.count() == column.count()
             column = whole if is_whole else column.cast(pl.Float64, strict=False)
-        elif column.dtype == pl.Binary and (column.bin.size() == 16).all():
-            groups = r"(.{8})(.{4})(.{4})(.{4})"
-            column = column.bin.encode("hex").str.replace(groups, "$1-$2-$3-$4-")
         columns.append(column)
     return pl.DataFrame(columns)
 

@@ -13,6 +13,7 @@ import polars as pl
 
 from covey.arrays import Flags, Ints
 from covey.errors import FileError
+from covey.tables.cells import spelled_integers
 from covey.tables.join_keys import key_text
 from covey.tables.parts import BLOCK_BYTES, Block, Part, Types
 
@@ -22,7 +23,7 @@ class KeyIndex:
 
     def __init__(self, keys: pl.DataFrame) -> None:
         first = keys.to_series()
-        is_plain = keys.width == 1 and _whole_numbers(first).count() == first.count()
+        is_plain = keys.width == 1 and spelled_integers(first).count() == first.count()
         codes = _codes(first if is_plain else key_text(keys))
         present = codes.is_not_null().arg_true()
         self._rows = present.gather(codes.drop_nulls().arg_sort()).cast(pl.Int32).to_numpy()
@@ -56,19 +57,9 @@ class KeyIndex:
         return np.where(found, self._rows[at], np.int32(-1))
 
 
-def _whole_numbers(keys: pl.Series) -> pl.Series:
-    """Return the keys as integers, and null where one would not spell the key: 007 is not 7."""
-    if keys.dtype.is_integer():
-        return keys.cast(pl.Int64, strict=False)
-    text = keys.cast(pl.String)
-    numbers = text.cast(pl.Int64, strict=False)
-    odd = (text < "1").fill_null(False)  # Signs and zeros sort before 1.
-    return numbers.set(odd & (numbers.cast(pl.String) != text), None) if odd.any() else numbers
-
-
 def _codes(keys: pl.Series) -> pl.Series:
     """Return 64 bits for each key: the number that it is, or else its hash."""
-    numbers = _whole_numbers(keys)
+    numbers = spelled_integers(keys)
     if numbers.count() == keys.count():
         return numbers
     hashes = keys.cast(pl.String).hash().reinterpret(signed=True)

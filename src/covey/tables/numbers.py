@@ -15,12 +15,8 @@ from covey.options import Options
 from covey.tables.cells import present
 from covey.tables.names import name_key, quoted
 from covey.tables.parts import Block, Part
+from covey.tables.vocabulary import CURRENCY_CODES
 
-CURRENCY_CODES = (
-    "AED|ARS|AUD|BDT|BGN|BHD|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|GBP|HKD|HUF|IDR|ILS|INR|ISK|"
-    "JPY|KES|KRW|KWD|MAD|MXN|MYR|NGN|NOK|NZD|PEN|PHP|PKR|PLN|QAR|RMB|RON|RUB|SAR|SEK|SGD|THB|TRY|"
-    "TWD|UAH|USD|VND|ZAR"
-)
 _CURRENCY = rf"(?i:[A-Z]{{0,2}}\p{{Sc}}|{CURRENCY_CODES}|Rp\.?|Rs\.?|kr\.?|zł|Kč|VNĐ|[円元원đ])"
 _WITHOUT_CENTS = {
     "₫",

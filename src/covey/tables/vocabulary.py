@@ -10,8 +10,12 @@ from typing import Any
 import polars as pl
 
 from covey.tables.names import name_key, name_words
-from covey.tables.numbers import CURRENCY_CODES
 
+CURRENCY_CODES = (
+    "AED|ARS|AUD|BDT|BGN|BHD|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|GBP|HKD|HUF|IDR|ILS|INR|ISK|"
+    "JPY|KES|KRW|KWD|MAD|MXN|MYR|NGN|NOK|NZD|PEN|PHP|PKR|PLN|QAR|RMB|RON|RUB|SAR|SEK|SGD|THB|TRY|"
+    "TWD|UAH|USD|VND|ZAR"
+)
 _UNIT = f"{CURRENCY_CODES.lower()}|euros?|dollars?|cents?|pence|yen|円|utc|gmt"
 
 

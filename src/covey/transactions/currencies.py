@@ -10,9 +10,9 @@ from covey.mentions import mention
 from covey.tables import name_words
 from covey.tables.cells import present, respelled
 from covey.tables.names import listed
-from covey.tables.numbers import CURRENCY_CODES, ParsedNumbers, is_currency, not_a_number
+from covey.tables.numbers import ParsedNumbers, is_currency, not_a_number
 from covey.tables.parts import Block
-from covey.tables.vocabulary import called, section, spells
+from covey.tables.vocabulary import CURRENCY_CODES, called, section, spells
 from covey.transactions.log_roles import LogRoles, named_as
 from covey.transactions.scoring import Scorer
 

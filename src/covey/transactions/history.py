@@ -8,7 +8,11 @@ import numpy as np
 import polars as pl
 
 from covey.arrays import Ints
-from covey.transactions.measures import MEASURES, measure_entries, with_earlier_refunds_moved
+from covey.transactions.measures import (
+    measurable,
+    measure_entries,
+    with_earlier_refunds_moved,
+)
 
 MOST_ROWS = 5_000_000  # Of a longer log, only a sample of customers is kept.
 _COLUMNS = ("customer", "order", "day", "bought", "amount", "rows", "discount")
@@ -59,8 +63,7 @@ class History:
     def _measure_before(self, day: dt.date) -> pl.DataFrame:
         start = day - dt.timedelta(self.window) if self.window else dt.date.min
         entries = with_earlier_refunds_moved(self.entries.filter(pl.col("day") < day), start)
-        names = [name for name, m in MEASURES.items() if self.has_amount or not m.needs_amounts]
-        everyone = measure_entries(entries, day, start, names)
+        everyone = measure_entries(entries, day, start, measurable(has_amount=self.has_amount))
         return everyone.drop_nulls("recency").cast({"customer": pl.String}).sort("customer")
 
     def rhythms_before(self, day: dt.date) -> pl.DataFrame:

@@ -5,7 +5,7 @@ import polars as pl
 from covey.errors import ColumnError
 from covey.features.privacy import DIGEST, digest
 from covey.mentions import mention
-from covey.tables.cells import as_ids, respelled
+from covey.tables.cells import as_ids, respelled, spelled_integers
 from covey.tables.names import quoted
 from covey.tables.parts import Block
 from covey.tables.vocabulary import expanded, section
@@ -101,14 +101,12 @@ def whole_numbers(column: pl.Series) -> pl.Series | None:
         return None
     if column.head(1).cast(pl.Int64, strict=False).null_count() > column.head(1).null_count():
         return None
-    numbers = column.cast(pl.Int64, strict=False)
-    if numbers.null_count() > column.null_count():
-        return None
-    if column.dtype != pl.String:
-        return numbers if column.dtype.is_integer() or (numbers == column).all() else None
-    # Signs and zeros sort before 1, and only ids that begin with one can lose anything.
-    odd = column.filter(column < "1")
-    return numbers if odd.equals(odd.cast(pl.Int64).cast(pl.String)) else None
+    if column.dtype == pl.String or column.dtype.is_integer():
+        numbers = spelled_integers(column)
+    else:
+        numbers = column.cast(pl.Int64, strict=False)
+        numbers = numbers.set((numbers != column).fill_null(False), None)
+    return numbers if numbers.null_count() == column.null_count() else None
 
 
 def _check_not_rounded(ids: pl.Series, block: Block, role: str) -> None:

@@ -118,6 +118,16 @@ MEASURES = {
 RFM = ("recency", "frequency", "monetary")
 
 
+def measurable(*, has_amount: bool) -> list[str]:
+    """Return the names of the measures that a log with or without amounts has."""
+    return [name for name, each in MEASURES.items() if has_amount or not each.needs_amounts]
+
+
+def worth_column(measures: pl.DataFrame) -> str:
+    """Return the measure that ranks customers by value. Without amounts, it counts orders."""
+    return "recent_spend" if "recent_spend" in measures else "recent_orders"
+
+
 def measure_entries(
     entries: pl.DataFrame, as_of: dt.date, start: dt.date, names: Iterable[str], **sums: pl.Expr
 ) -> pl.DataFrame:

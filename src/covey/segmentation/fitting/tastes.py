@@ -27,7 +27,7 @@ from covey.validation.agreement import adjusted_rand_index
 from covey.validation.choice import Candidate, find_elbow
 from covey.validation.silhouette import estimate_score
 from covey.validation.stability import REFITS, Bootstrap
-from covey.wording import counted
+from covey.wording import counted, rounded_down
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -224,7 +224,7 @@ def _verdict(stability: Floats, agreement: float, compared: int) -> Verdict:
 def _evidence(stability: Floats, agreement: float, compared: int) -> list[str]:
     return [
         f"Over {REFITS} refits on resampled customers, the least stable taste kept an overlap of "
-        f"{np.floor(100 * stability.min()) / 100:.2f}, where {STABLE} counts as stable.",
+        f"{rounded_down(stability.min())}, where {STABLE} counts as stable.",
         f"For {counted(compared, 'customer')}, two random halves of their own orders point to "
         f"tastes that agree at {agreement:z.2f} (ARI), where 1 is always and 0 is chance.",
     ]

@@ -29,6 +29,7 @@ from covey.segmentation.fitting.methods import natural_groups_in
 from covey.segmentation.fitting.segments import row_silhouettes
 from covey.segmentation.fitting.verdict import judge
 from covey.segmentation.stages import STAGES, Stage, Tier, TierAssigner, stage_codes
+from covey.transactions import worth_column
 from covey.transactions.measures import MEASURES
 from covey.validation.choice import Candidate, find_elbow
 from covey.validation.silhouette import estimate_score
@@ -91,7 +92,7 @@ class _Binned:
 
     @classmethod
     def of(cls, values: pl.DataFrame, k: int) -> Self:
-        column = "recent_spend" if "recent_spend" in values.columns else "recent_orders"
+        column = worth_column(values)
         value = floats(values[column])
         capped = np.minimum(value, np.quantile(value, _CAP, method="higher"))
         # Values that are tiny beside the largest are all one to a marketer.

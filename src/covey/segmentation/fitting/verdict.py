@@ -6,6 +6,7 @@ from covey.arrays import Floats, Ints
 from covey.mentions import mention
 from covey.segmentation.fitting.fit import STABLE, FitInput
 from covey.segmentation.model import Verdict
+from covey.wording import rounded_down
 
 ENOUGH_ROWS = 50  # With fewer, the lack of a valley proves nothing.
 _SAMPLE_ROWS = 5_000
@@ -107,5 +108,5 @@ def _repeatability(stability: Floats) -> str:
     count = f"{shaky} of {len(stability)} fell short of" if shaky else "all reached"
     return (
         "In refits on resampled rows, the least stable segment kept an overlap of "
-        f"{np.floor(100 * stability.min()) / 100:.2f}; {count} the {STABLE} that counts as stable."
+        f"{rounded_down(stability.min())}; {count} the {STABLE} that counts as stable."
     )

@@ -15,6 +15,7 @@ from covey.segmentation.naming.distinct import Captions, namesakes, told_apart
 from covey.segmentation.phrases import about, duration
 from covey.segmentation.profiles import Members, Profile
 from covey.segmentation.stages import STAGES, Stage, stage_codes
+from covey.transactions import worth_column
 from covey.transactions.measures import MEASURES
 from covey.wording import counted, figure, joined, money
 
@@ -174,8 +175,7 @@ def _ranked_by_value(names: Sequence[str], members: Members) -> list[str]:
 
 
 def _tier_values(members: Members) -> Floats:
-    column = "recent_spend" if "recent_spend" in members.values else "recent_orders"
-    return members.medians(floats(members.values[column]))
+    return members.medians(floats(members.values[worth_column(members.values)]))
 
 
 def _remark(profile: Profile, j: int) -> str:
