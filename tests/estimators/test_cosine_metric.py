@@ -103,3 +103,20 @@ def test_the_silhouette_is_scikit_learns(container, metric):
 def test_choose_k_takes_sparse_rows_and_prints_briefly(metric):
     choice = covey.choose_k(topics()[0], range(2, 7), metric=metric)
     assert repr(choice) == "KChoice(k=4, elbow=4, among 5 values from 2 to 6)"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_of_zeros_take_no_cluster_and_join_the_first(container, seed):
+    X = np.random.default_rng(1).poisson(0.3, (300, 20)) * 1.0
+    X[:20] = 0
+    model = covey.KMeans(20, metric="cosine", random_state=seed).fit(container(X))
+    sizes = np.bincount(model.labels_, minlength=20)
+    assert sizes.all()
+    assert (np.diff(sizes) <= 0).all()
+    assert not model.labels_[:20].any()
+    assert model.n_iter_ < 30
+    assert np.array_equal(model.predict(container(X)), model.labels_)
+    assert model.inertia_ == pytest.approx(-model.score(container(X)))
+    assert model.inertia_ == pytest.approx((model.transform(X).min(axis=1) ** 2).sum())

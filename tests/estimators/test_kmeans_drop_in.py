@@ -239,6 +239,7 @@ def test_minibatch_labels_every_row_and_beats_scikit_learns(weighted):
     assert np.array_equal(ours.labels_, ours.predict(rows))
     assert ours.inertia_ == pytest.approx(-ours.score(rows, sample_weight=weights))
     assert ours.inertia_ < theirs.inertia_
+    assert (np.diff(np.bincount(ours.labels_, weights)) <= 0).all()
 
 
 @pytest.mark.parametrize("trials", [None, 1, 3])

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
-from covey import KMeans
+from covey import KMeans, MiniBatchKMeans
 from tests import naive
 
 
@@ -28,6 +28,15 @@ def test_a_stream_sorted_by_cluster(batch):
     X, truth = make_blobs(50_000, centers=12 * np.eye(6), shuffle=False, random_state=0)
     model = streamed(KMeans(6, random_state=0), X, batch)
     assert adjusted_rand_score(truth, model.predict(X)) > 0.999
+
+
+def test_minibatch_usually_finds_the_groups_that_come_last():
+    found = 0
+    for seed in range(10):
+        X, _ = make_blobs(60_000, n_features=6, centers=8, random_state=seed)
+        model = streamed(MiniBatchKMeans(8, random_state=0), X[X[:, 0].argsort()])
+        found += -model.score(X) < KMeans(8, random_state=0).fit(X).inertia_ * 1.05
+    assert found >= 8
 
 
 def test_a_small_far_group_that_comes_late():

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from covey.arrays import Floats, Ints
-from covey.clustering.kmeans.cosine import Metric, unit_length
+from covey.clustering.kmeans.cosine import Metric, unit_length, zero_rows
 from covey.clustering.kmeans.dense import part_size
 from covey.clustering.kmeans.inputs import ConvertedRows, local_rows, needs_converting
 from covey.clustering.kmeans.rows import UNWEIGHTED, LocalRun, NotFiniteError
@@ -22,6 +22,8 @@ def _labelled(X: Any, centres: Floats, weights: Floats, metric: Metric) -> Local
         rows.expect_many_passes(len(centres))
     run = rows.start(centres)
     run.label()
+    if metric == "cosine":
+        run.labels[zero_rows(rows.X)] = 0
     return run
 
 

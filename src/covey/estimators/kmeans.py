@@ -23,7 +23,7 @@ from sklearn.utils.validation import assert_all_finite, check_is_fitted
 
 from covey.arrays import Floats, float_type
 from covey.clustering import nearest
-from covey.clustering.kmeans.cosine import Metric, unit_length
+from covey.clustering.kmeans.cosine import Metric, unit_length, zero_rows
 from covey.clustering.kmeans.fit import KMeansFit, fit_rows
 from covey.clustering.kmeans.inputs import local_rows
 from covey.clustering.kmeans.lloyd import Effort, KMeansPlan
@@ -98,6 +98,8 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
             self._stream.follow(centres, self.n_clusters)
             batch = local_rows(X, weights, near=centres, spherical=spherical)
             self.labels_, self.inertia_ = self._stream.add(batch, plan_for(self, X))
+            if spherical:
+                self.labels_[zero_rows(X)] = 0
         self._set_centres(self._stream.centres, X)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:

@@ -1,7 +1,6 @@
 """`covey.MiniBatchKMeans`: scikit-learn's interface over a fit to a sample of the rows."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from covey.clustering import nearest
 from covey.clustering.kmeans.breathing import MANY_COLUMNS
 from covey.clustering.kmeans.fit import KMeansFit, fit_rows
 from covey.clustering.kmeans.inputs import local_rows
+from covey.clustering.numbering import order_by_size
 from covey.estimators.checks import check_weights, is_dask
 from covey.estimators.kmeans import BaseKMeans, plan_for
 
@@ -50,8 +50,11 @@ class MiniBatchKMeans(BaseKMeans, cluster.MiniBatchKMeans):
         drawn = np.sort(np.random.default_rng(seed).choice(count, size, p=chances))
         fit = fit_rows(local_rows(X[drawn]), plan, seed)
         labels, inertia = nearest.labels_and_inertia(X, fit.centres, weights)
-        sizes = fit.sizes * ((weights.sum() or count) / size)
-        return replace(fit, labels=labels, sizes=sizes, inertia=inertia), count
+        sizes = np.bincount(labels, weights if len(weights) else None, plan.k).astype(np.float64)
+        order = np.arange(plan.k) if plan.given else order_by_size(sizes, fit.centres)
+        if (np.diff(order) < 0).any():  # Labelled afresh, as a tie goes to the lower number
+            labels = nearest.nearest_centres(X, fit.centres[order])
+        return KMeansFit(fit.centres[order], labels, sizes[order], inertia, fit.iterations), count
 
     def _tolerance(self) -> float:
         # In scikit-learn, tol=0 leaves the end to another rule, and does not ask for convergence.

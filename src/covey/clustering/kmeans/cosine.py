@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from covey.arrays import Floats, float_type
+from covey.arrays import Floats, Ints, float_type
 from covey.kernels.pool import for_ranges
 from covey.kernels.rows import scale_to_unit_length
 from covey.kernels.sparse import with_repeats_summed
@@ -28,8 +28,20 @@ def unit_length(X: Any) -> Any:
         )
         return scaled
     matrix = with_repeats_summed(X).astype(float_type(X))
+    matrix.eliminate_zeros()
     scale_to_unit_length(matrix.data, matrix.indptr, matrix.data)
     return matrix
+
+
+def zero_rows(X: Any) -> Ints:
+    """Return the rows of a matrix from `unit_length` that have no direction.
+
+    They are equally far from every centre, so they join the first, and must not shape any.
+    """
+    if not isinstance(X, np.ndarray):
+        return np.flatnonzero(np.diff(X.indptr) == 0)
+    rows = np.flatnonzero(X[:, 0] == 0)
+    return rows[~X[rows].any(axis=1)]
 
 
 def _scale_dense(X: Any, out: Floats) -> None:

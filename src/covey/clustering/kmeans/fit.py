@@ -10,7 +10,7 @@ from covey.arrays import Floats
 from covey.clustering.kmeans.breathing import MANY_COLUMNS
 from covey.clustering.kmeans.coreset import coreset_size, sample
 from covey.clustering.kmeans.coreset_search import search_coreset
-from covey.clustering.kmeans.cosine import Metric
+from covey.clustering.kmeans.cosine import Metric, zero_rows
 from covey.clustering.kmeans.dense import DenseRows
 from covey.clustering.kmeans.first_fit import compile_side_by_side
 from covey.clustering.kmeans.hartigan import search_sparse
@@ -52,6 +52,27 @@ def fit_kmeans(
 def fit_rows(rows: Rows, plan: KMeansPlan, seed: int) -> KMeansFit:
     """Return the fit that the plan asks for, on any kind of rows."""
     rows = under_metric(rows, plan.metric)
+    directed = _without_zero_rows(rows, plan.k) if isinstance(rows, LocalRows) else rows
+    fit = _fit(directed, plan, seed)
+    if directed is rows or not isinstance(rows, LocalRows):
+        return fit
+    zeros = zero_rows(rows.X)
+    weight = float(rows.all_weights()[zeros].sum())
+    fit.labels[zeros] = 0
+    fit.sizes[0] += weight
+    return replace(fit, inertia=fit.inertia + weight)
+
+
+def _without_zero_rows(rows: LocalRows, k: int) -> LocalRows:
+    """Return spherical rows with no weight on those that are zero, if `k` others are left."""
+    if not rows.spherical or not len(zeros := zero_rows(rows.X)):
+        return rows
+    weights = rows.all_weights()
+    weights[zeros] = 0
+    return rows.like(rows.X, weights) if np.count_nonzero(weights) >= k else rows
+
+
+def _fit(rows: Rows, plan: KMeansPlan, seed: int) -> KMeansFit:
     rows.expect_many_passes(plan.k)
     stop_rule = StopRule(plan.iterations, rows.tolerance(plan.tolerance), watch=plan.watch)
     if isinstance(rows, DenseRows) and not plan.restarts:
@@ -176,6 +197,7 @@ def _search_a_sample(
 ) -> tuple[Run, int]:
     """Find the centres on a sample held in memory, then run Lloyd on all rows."""
     few = sample(rows, _sample_size(rows, plan.k), np.random.default_rng(seed))
+    few = _without_zero_rows(few, plan.k)
     few.expect_many_passes(plan.k)
     strategy = choose_strategy(few, plan, may_sample=False)
     found, _ = strategy(few, plan, replace(stop_rule, watch=None), seed)

@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from covey.arrays import Floats, Ints
-from covey.clustering.kmeans.cosine import Metric
+from covey.clustering.kmeans.cosine import Metric, zero_rows
 from covey.clustering.kmeans.rows import LocalRows, Rows, Run
 from covey.clustering.kmeans.seeding import Seeder, random_rows
 from covey.kernels.centres import EXTRAS, HAS_EMPTY, MASS, MEMBERS, move_centres
@@ -90,6 +90,8 @@ def _farthest(
     run.label()
     weights = part.all_weights()
     errors = run.errors() * (weights > 0)
+    if part.spherical:
+        errors[zero_rows(part.X)] = 0
     far = np.argpartition(-errors, min(count, part.count) - 1)[:count]
     points, own = part.take(far), centres[run.labels[far]]
     # A mean of equal rows can differ from them by rounding, which is no reason to split them.

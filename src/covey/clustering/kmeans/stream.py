@@ -22,6 +22,7 @@ from covey.kernels.centres import MASS, move_centres
 _GROWTH = 8
 _AMORTISED = 40  # At low effort, a search waits for this many times the rows of its sample
 _SURPRISE = 1.5  # Times the usual error
+_EXCESS = 0.2  # At low effort, surprises must first add up to this share of all the error
 _MOST_PIECES = 256
 
 
@@ -34,6 +35,7 @@ class Stream:
     next_search: int
     rng: np.random.Generator
     kept: list[tuple[Any, Floats]]  # The sample, in pieces, with weights
+    excess: float = 0.0  # What batches since the last search had beyond a surprising error
 
     @classmethod
     def after(cls, fit: KMeansFit, rows: int, seed: int) -> "Stream":
@@ -86,21 +88,20 @@ class Stream:
         return run.labels, batch.unscaled(run.inertia())
 
     def _should_search(self, batch: LocalRows, errors: Floats, plan: KMeansPlan) -> bool:
+        self.excess += self._surprise(batch, errors)
         if plan.effort != "low":
-            return self.seen >= self.next_search or self._surprised(batch, errors)
-        if self.seen >= max(self.next_search, _AMORTISED * coreset_size(plan.k)):
-            return True
-        has_doubled = self.seen >= 2 * self.next_search / _GROWTH
-        return has_doubled and self._surprised(batch, errors)
+            return self.seen >= self.next_search or self.excess > 0
+        is_due = self.seen >= max(self.next_search, _AMORTISED * coreset_size(plan.k))
+        return is_due or self.excess > _EXCESS * self.error * self.masses.sum()
 
-    def _surprised(self, batch: LocalRows, errors: Floats) -> bool:
-        """Return whether the batch fits far worse than the earlier ones.
+    def _surprise(self, batch: LocalRows, errors: Floats) -> float:
+        """Return the batch's error beyond what the earlier ones make likely, or zero.
 
         A few rows may be far by chance, so a hundred usual rows are counted with them.
         """
         mass = batch.all_weights().sum()
         usual = self.error * (mass + 100 * self.masses.sum() / self.seen)
-        return bool(batch.weigh(errors).sum() > _SURPRISE * usual)
+        return max(0.0, float(batch.weigh(errors).sum() - _SURPRISE * usual))
 
     def _pull(self, run: LocalRun) -> None:
         """Move each centre to the mean of its past and its new rows."""
@@ -136,4 +137,4 @@ class Stream:
         if best.inertia < now * (1 - min(optimism, 0.05)):
             self.centres, self.masses = best.centres, best.sizes
         self.error = min(now, best.inertia) / pooled.weights.sum()
-        self.next_search = self.seen * _GROWTH
+        self.next_search, self.excess = self.seen * _GROWTH, 0.0
