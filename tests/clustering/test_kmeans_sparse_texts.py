@@ -88,3 +88,14 @@ def test_columns_in_any_order_give_the_same_labels_and_stay_in_that_order():
     assert np.array_equal(models[0].labels_, models[1].labels_)
     assert np.array_equal(models[0].predict(mixed), models[0].labels_)
     assert np.array_equal(mixed.indices, parts[1])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_empty_columns_change_nothing(metric):
+    X = sparse.random(400, 300, 0.03, "csr", random_state=0)
+    places = np.sort(np.random.default_rng(0).choice(2**16, 300, replace=False))
+    hashed = sparse.csr_array((X.data, places[X.indices], X.indptr), (400, 2**16))
+    wide, narrow = (covey.KMeans(4, metric=metric, random_state=0).fit(M) for M in (hashed, X))
+    assert np.array_equal(wide.labels_, narrow.labels_)
+    np.testing.assert_allclose(wide.cluster_centers_[:, places], narrow.cluster_centers_)
+    assert not np.delete(wide.cluster_centers_, places, axis=1).any()

@@ -73,8 +73,18 @@ def _without_zero_rows(rows: LocalRows, k: int) -> LocalRows:
 
 
 def _fit(rows: Rows, plan: KMeansPlan, seed: int) -> KMeansFit:
+    """Return the fit, which leaves out the empty columns where they are most, as hashing makes."""
     rows.expect_many_passes(plan.k)
     stop_rule = StopRule(plan.iterations, rows.tolerance(plan.tolerance), watch=plan.watch)
+    if plan.given or not isinstance(rows, SparseRows) or (used := rows.few_used_columns()) is None:
+        return _run_strategy(rows, plan, stop_rule, seed)
+    fit = _run_strategy(rows.like(rows.X[:, used], rows.weights), plan, stop_rule, seed)
+    centres = np.zeros((plan.k, len(rows.origin)))
+    centres[:, used] = fit.centres
+    return replace(fit, centres=centres)
+
+
+def _run_strategy(rows: Rows, plan: KMeansPlan, stop_rule: StopRule, seed: int) -> KMeansFit:
     if isinstance(rows, DenseRows) and not plan.restarts:
         compile_side_by_side(rows)
     strategy = choose_strategy(rows, plan)

@@ -66,6 +66,11 @@ class SparseRows(LocalRows):
         add_columns(self.matrix, sums, squares)
         return sums, squares
 
+    def few_used_columns(self) -> Ints | None:
+        """Return the columns that hold a value, if those are under half of all."""
+        used = np.flatnonzero(self.column_sums[1])
+        return used if 0 < len(used) < len(self.origin) / 2 else None
+
     def survey(self) -> tuple[Floats, float, float]:
         sums, squares = self.column_sums
         total = float(squares.sum())
