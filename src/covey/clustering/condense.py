@@ -19,7 +19,7 @@ from covey.clustering.neighbours import nearest_neighbours
 MOST_POINTS = 10_000
 _MOST_AVERAGES = 1_000
 _ROUNDS, _IDLE_ROUNDS = 40, 6
-_ROW_ROUNDS, _FEWEST_ROUNDS = 2_000_000, 5  # The first rounds gain most, so many rows get fewer.
+_MANY_ROWS, _FEW_ROUNDS = 50_000, 5  # Each round is then slow, and the first few gain most.
 _MOST_TRIED = 2_000  # New points in a round
 _SLACK = 1.25  # Averages lie further in than a group's outer rows, so they must reach further.
 
@@ -40,7 +40,7 @@ def condense(
     def is_right(given: Ints, gaps: Floats) -> Flags:
         return np.where(gaps > reach, NOISE, given) == labels
 
-    for _ in range(np.clip(_ROW_ROUNDS // len(X), _FEWEST_ROUNDS, _ROUNDS)):
+    for _ in range(_FEW_ROUNDS if len(X) > _MANY_ROWS else _ROUNDS):
         right = is_right(marks[nearest], gaps)
         rows = rng.permutation(np.flatnonzero(~right))
         # One row for each point at fault, since its new point may well put the others right.

@@ -85,8 +85,7 @@ def merge_groups(
     labels, sizes = labels.copy(), np.bincount(labels)
     across = np.flatnonzero(labels[graph.starts] != labels[graph.ends])
     pairs = labels[np.array([graph.starts[across], graph.ends[across]])]
-    # Merges down to a number are forced. An edge then counts for less the further it reaches past
-    # the closest neighbours, or thin strokes side by side would touch more than the pieces of one.
+    # Where merges are forced, long edges count less, or thin strokes side by side would go first.
     usual = np.maximum(graph.radii[graph.starts[across]], graph.radii[graph.ends[across]])
     weights = np.clip(usual / (graph.lengths[across] + 1e-12), 0.01, 1) ** (6 if fewest > 1 else 0)
     contacts = np.zeros((len(sizes), len(sizes)))

@@ -157,7 +157,8 @@ def compact_proposals(
     likeliest = min(mixtures, key=lambda k: mixtures[k].bic)
     for fit in [*(mixtures[k] for k in {peak.k, likeliest}), *_along_axes(points, smallest)]:
         yield without_gaps(fit.rule.assign(points))
-    yield _split_nested(points, shapes, smallest)
+    if (cells := _split_nested(points, shapes, smallest)).max() > shapes.max():
+        yield cells
 
 
 def _split_nested(points: Floats, groups: Ints, smallest: int) -> Ints:

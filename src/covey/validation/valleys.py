@@ -92,18 +92,20 @@ def score_on_rings(points: Floats, first: Ints, second: Ints, ratio: float) -> f
     Rings around the tighter group widen in proportion to their radius. One population fills them
     with a single peak, however long its tails, and a dense group within a sparse one with two.
     """
-    along, inside, gaps = np.zeros(len(points)), np.zeros(len(points), bool), []
-    for own, other, sign in ((first, second, 1), (second, first, -1)):
-        offsets = points - points[own].mean(axis=0)
-        offsets = offsets @ whitener_of(offsets[own])
+    centres = [points[rows].mean(axis=0) for rows in (first, second)]
+    whiteners = [whitener_of(points[first] - centres[0]), whitener_of(points[second] - centres[1])]
+    if np.linalg.norm((centres[1] - centres[0]) @ np.array(whiteners), axis=1).min() > _NESTED:
+        return -np.inf
+    along, inside = np.zeros(len(points)), np.zeros(len(points), bool)
+    for side, own, other, sign in ((0, first, second, 1), (1, second, first, -1)):
+        offsets = (points - centres[side]) @ whiteners[side]
         radii = np.linalg.norm(offsets, axis=1)
         inside |= radii <= radii[own].max()
-        gaps.append(np.linalg.norm(offsets[other].mean(axis=0)))
         # Only the directions in which the other group reaches much further tell the two apart.
         squares, axes = np.linalg.eigh(offsets[other].T @ offsets[other] / len(other))
         along += sign * np.log(np.square(offsets @ axes[:, squares > _WIDER**2]).sum(axis=1) + 1e-9)
     start, stop = np.median(along[first]), np.median(along[second])
-    if min(gaps) > _NESTED or stop <= start:
+    if stop <= start:
         return -np.inf
     along = (along - start) / (stop - start)
     return _score_along(along[inside], np.sort(along[np.append(first, second)])[len(first)], ratio)
