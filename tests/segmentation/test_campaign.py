@@ -54,7 +54,7 @@ def check_outcomes(result, rows):
 def test_each_segment_holds_out_its_exact_share(first):
     sizes = first.assignments.group_by("segment").agg(pl.len(), pl.sum("holdout"))
     assert all(out == int(0.2 * size + 0.5) for _, size, out in sizes.rows())
-    assert "can detect a lift in mean spend of about" in first.summary["holdout"]["sentence"]
+    assert "too few to see an ordinary effect" in first.summary["holdout"]["sentence"]
 
 
 def test_the_draw_follows_the_seed_and_not_the_order_of_rows(first):

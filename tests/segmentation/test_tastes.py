@@ -145,7 +145,7 @@ def test_a_merged_card_claims_nothing_of_purchases_that_were_not_examined(tmp_pa
     folder = covey.segment(log, mix="product", k=TASTES).save(tmp_path / "run")
     edited = covey.edit(folder, merge=[(0, 1)]).save(tmp_path / "edited")
     cards = (edited / "report.html").read_text().split('<article class="card"')[1:]
-    assert ["Nothing stands out" in card.split("</article>")[0] for card in cards] == [
+    assert ["No clear difference" in card.split("</article>")[0] for card in cards] == [
         False,
         True,
     ]

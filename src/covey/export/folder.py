@@ -62,6 +62,8 @@ def _write_lists(run: Segmentation, folder: Path) -> None:
     if "segment_name" not in run.assignments.columns:
         # A mailing tool would take a column called `name` for the person's, and greet them by it.
         rows = rows.rename({"name": "segment_name"})
+    if run.forecast and not run.forecast.is_trusted:
+        rows = rows.with_columns(buy_chance=None, expected_spend=None)
     names = {s.number: s.list_name for s in run.segments}
     if run.noise:
         names[-1] = "segments/noise"

@@ -6,6 +6,8 @@ from covey.report.view import MOST_SEGMENTS, ReportView
 from covey.segmentation.campaign import Campaign, Holdout, Outcome
 from covey.segmentation.movers import Movers
 
+_EFFECTS = {"gain": "Gain", "loss": "Loss", "not proven": "Cannot tell"}
+
 
 def movers_grid(shown: ReportView, movers: Movers) -> Grid:
     """Return, for each segment, what became of its members and who has joined it."""
@@ -18,7 +20,7 @@ def movers_grid(shown: ReportView, movers: Movers) -> Grid:
         counts = (before, -sum(left.values()), -gone, sum(came.values()) - stayed, new)
         texts = [f"{before:,}", *(f"{n:+,}" if n else "·" for n in counts[1:]), f"{sum(counts):,}"]
         rows.append(Row([Cell(text.replace("-", "−")) for text in texts], segment))
-    return Grid("Segment", ["Before", "Moved out", "Gone", "Moved in", "New", "Now"], rows, 6)
+    return Grid("Segment", ["Before", "Moved out", "Gone", "Moved in", "Joined", "Now"], rows, 6)
 
 
 def holdout_grid(shown: ReportView, holdout: Holdout) -> Grid:
@@ -26,7 +28,7 @@ def holdout_grid(shown: ReportView, holdout: Holdout) -> Grid:
     segments = {segment.number: segment for segment in shown.filled.values()}
     columns = ["In the lists", "Held out"]
     if holdout.overall.detectable_lift:
-        columns += [f"Usual mean {_measure(shown)}", "Lift that would show, about"]
+        columns += [f"Usual mean {_measure(shown)}", "Smallest rise that would show"]
     rows = []
     for group in (*(g for g in holdout.segments if g.segment in segments), holdout.overall):
         texts = [f"{group.mailed:,}", f"{group.held_out:,}"]
@@ -54,15 +56,17 @@ def lift_grid(shown: ReportView, campaign: Campaign) -> Grid:
     for outcome in _outcomes(campaign):
         if outcome.held_out and outcome.finding:
             interval = f"{_signed(shown, outcome.lift_low)} to {_signed(shown, outcome.lift_high)}"
+            effect = _EFFECTS[outcome.finding]
+            if outcome.held_out_spend is None:  # The interval would give those few away.
+                interval, effect = "", "Too few to show"
             cells = [
                 Cell(written(outcome.mailed_spend), f"{outcome.size - outcome.held_out:,} mailed"),
                 Cell(written(outcome.held_out_spend), f"{outcome.held_out:,} held out"),
-                Cell(_signed(shown, outcome.lift), interval),
-                Cell(outcome.finding.capitalize()),
+                Cell(effect, interval),
             ]
             rows.append(_row(shown, outcome, cells))
     mean = f"Mean {_measure(shown)}"
-    columns = [f"{mean}, mailed", f"{mean}, held out", "Lift, with 95% interval", "Effect"]
+    columns = [f"{mean}, mailed", f"{mean}, held out", "Effect, and its range for each customer"]
     return Grid("Segment then", columns, rows)
 
 

@@ -16,7 +16,7 @@ from covey.progress import announce
 from covey.report import change_grids, figures, grids, palette, text
 from covey.report.view import ReportView
 from covey.segmentation.fitting.fit import STABLE
-from covey.segmentation.reliability import explain_k
+from covey.segmentation.reliability import explain_k, trust_warning
 from covey.segmentation.result import Request, Segmentation
 from covey.transactions.measures import HALF_LIFE
 from covey.wording import counted, estimate, long_date, money, shortened
@@ -80,6 +80,7 @@ def _environment() -> jinja2.Environment:
         text=text,
         counted=counted,
         explain_k=explain_k,
+        trust_warning=trust_warning,
         FEWEST_MEMBERS=FEWEST_MEMBERS,
         STABLE=STABLE,
         HALF_LIFE=HALF_LIFE,

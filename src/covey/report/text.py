@@ -9,23 +9,21 @@ from covey.segmentation.drift import SHIFTED, STEADY
 from covey.segmentation.result import Segment, Segmentation
 from covey.wording import counted, figure_among, percent, printable, rounded_down, shortened
 
-STAGES = {
-    "active": "not overdue for an order",
-    "new": "first bought lately",
-    "slipping": "repeat buyers who are overdue",
-    "lapsed": "long gone, or bought once and never again",
-}
 LIST_COLUMNS = {
     "recency": "Days since the last order",
     "frequency": "Orders in the period of this report",
     "monetary": "Spend in that period, after discounts and refunds",
     "stage": "Active, new, slipping or lapsed",
-    "average_order": "Spend for each order",
+    "average_order": "Spend for each order, over all their history",
+    "purchase_days": "Days on which they ordered, over all their history",
     "recent_spend": "Spend, with older orders counting for less",
     "recent_orders": "Orders, with older ones counting for less",
-    "buy_chance": "The forecast chance of an order, from 0 to 1",
+    "usual_wait": "Usual days between their orders. With few orders, it leans on the shop's usual",
+    "buy_chance": "The forecast chance of an order, from 0 to 1. It can be high for a frequent "
+    "buyer who is overdue",
     "expected_spend": "The forecast spend, allowing for that chance",
-    "fit": "How firmly this one belongs in the segment: 1 is firmly, 0 is on its edge",
+    "fit": "How firmly this one belongs: 1 is firmly, 0 is on the edge, and less is nearer to "
+    "another segment",
     "borderline": "True where another segment would suit about as well",
     "outlier": "True where the values lie far from all the rest",
     "imputed": "True where a value was missing",

@@ -12,11 +12,14 @@ from covey.report.palette import NEUTRAL, segment_colour
 from covey.report.text import LIST_COLUMNS, number, title
 from covey.segmentation.profiles import NumberProfile, Profile
 from covey.segmentation.result import Segment, Segmentation
+from covey.segmentation.stage_history import StageHistory
 from covey.segmentation.stages import STAGES, Stage, TierAssigner, stage_codes
 from covey.transactions.aggregation import ExclusionReason
-from covey.wording import money
+from covey.wording import fine_percent, joined, money, shortened
 
 MOST_SEGMENTS = 30  # More cards would take the page past its size.
+_MOST_NAMED = 5  # Columns in one sentence
+_FEWEST_MONTHS = 3  # Sound ones, for a chart of the stages to show any trend
 _SAMPLED_ROWS = 20_000  # A chart looks no different with more.
 _SAMPLED_CELLS = 2_000_000  # Bounds the time of a wide table's projection
 _LEAST_PER_SEGMENT = 40  # Enough to show the spread of a small segment
@@ -97,16 +100,40 @@ class ReportView:
         return any(part.reason == ExclusionReason.BEFORE_WINDOW.text for part in parts)
 
     @property
+    def stage_history(self) -> StageHistory | None:
+        """The stages month by month, if enough months come after the log's first, unsound ones."""
+        history = self.run.stage_history
+        sound = [m for m in history.months if m.day >= history.settled] if history else []
+        return history if len(sound) >= _FEWEST_MONTHS else None
+
+    @property
     def list_columns(self) -> dict[str, str]:
         """What each column that Covey adds to the lists means."""
         columns = self.run.assignments.columns
         ours = columns if self.run.period else columns[columns.index("fit") :]
         return {name: meaning for name, meaning in LIST_COLUMNS.items() if name in ours}
 
-    @property
-    def has_traits(self) -> bool:
-        """Whether there were columns in which to look for traits."""
-        return any(s.traits for s in self.segments.values()) or bool(self.run.breakdowns)
+    def checked_columns(self, segment: Segment) -> str:
+        """Return the columns in which a segment's traits were sought, that of its goods first."""
+        first = segment.purchases.column if segment.purchases else None
+        columns = sorted(self.run.trait_columns, key=lambda column: column != first)
+        names = [shortened(column, 40) for column in columns]
+        if len(names) > _MOST_NAMED:
+            names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1} more columns"]
+        return joined(names)
+
+    def outcome(self, segment: Segment) -> str | None:
+        """Return a sentence on the segment's rate of the outcome, if there is one."""
+        outcome = self.run.outcome_rates
+        position = next(i for i, each in self.segments.items() if each is segment)
+        if not (outcome and outcome.rates) or (rate := outcome.rates[position]) is None:
+            return None
+        totals = dict(zip(outcome.groups, np.sum(outcome.counts, axis=0), strict=True))
+        overall = totals[outcome.level or ""] / sum(totals.values())
+        return (
+            f"{fine_percent(rate)} have “{shortened(outcome.level, 40)}” under "
+            f"“{shortened(outcome.column, 60)}”, against {fine_percent(overall)} overall."
+        )
 
     @cached_property
     def _ranked(self) -> list[tuple[int, NumberFeature]]:

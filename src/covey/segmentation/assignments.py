@@ -43,8 +43,8 @@ def assignment_table(result: "Segmentation") -> pl.DataFrame:
     ids, fit = result.data.ids(), result.fits
     leading = [] if ids is None else [ids]
     measures = result.data.frame.select(result.data.shown_measures).get_columns()
-    if result.data.stages:
-        measures += forecast_columns(result.forecast, len(fit))
+    if result.usual_waits is not None:
+        measures += [result.usual_waits, *forecast_columns(result.forecast, len(fit))]
     theirs = [*leading, *measures, *result.data.returned_columns()]
     headers = returned_names([c.name for c in theirs], holdout=result.holdout_share is not None)
     theirs = list(map(pl.Series.alias, theirs, headers))

@@ -65,6 +65,17 @@ class Backtest:
         """Whether the segments told anything of what customers did next."""
         return self.forecasts[0].r_squared >= _NOTHING
 
+    @property
+    def anything_predicts(self) -> bool:
+        """Whether any of the groupings did."""
+        return max(each.r_squared for each in self.forecasts) >= _NOTHING
+
+    @property
+    def beats_the_rest(self) -> bool:
+        """Whether the segments told more than each of the simpler groupings."""
+        ours, *others = (each.r_squared for each in self.forecasts)
+        return ours - _TIE >= max(others)
+
 
 def run_backtest(data: Dataset, model: Model, days: int) -> tuple[Backtest | None, list[Decision]]:
     """Return the test on the last `days`, if the log allows one, and what was decided about it.

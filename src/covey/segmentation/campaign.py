@@ -1,6 +1,6 @@
 """A campaign that can be measured: who is held out of it, and what everyone went on to do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import TYPE_CHECKING
@@ -19,10 +19,15 @@ from covey.segmentation.lift import detectable_lift, measure_lift
 from covey.segmentation.log_columns import as_they_were
 from covey.segmentation.movers import segment_names
 from covey.segmentation.phrases import about
-from covey.wording import counted, percent
+from covey.wording import counted, percent, shortened
 
 if TYPE_CHECKING:
     from covey.segmentation.result import Segmentation
+
+_ORDINARY_LIFT = 0.2  # Of the usual spend. Few campaigns add more.
+_SHARES = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)  # Hold-outs to suggest. Half sees the most.
+_TIMES = (2, 3, 5, 10, 20, 50, 100, 1000)  # Larger audiences to suggest
+_FEW, _DECIDING = 0.2, 0.7  # A segment's share of the customers, and of the interval's width
 
 
 @dataclass(frozen=True)
@@ -120,13 +125,19 @@ def describe_holdout(result: "Segmentation", share: float) -> Holdout:
         f"{100 * share:g}% of each segment. "
     )
     if overall.detectable_lift and overall.usual_spend and overall.usual_spend > 0:
-        measure, written = _measure(result), result.as_outcome
-        sentence += (
-            f"Over {counted(result.horizon or 0, 'day')}, that can detect a lift in mean {measure} "
-            f"of about {written(overall.detectable_lift)}, or "
-            f"{percent(overall.detectable_lift / overall.usual_spend)} of the usual "
-            f"{written(overall.usual_spend)}. A smaller one may well go unproven."
+        lift, usual = overall.detectable_lift, overall.usual_spend
+        rise = (
+            f"mean {_measure(result)} over {counted(result.horizon or 0, 'day')} by about "
+            f"{percent(lift / usual)} ({result.as_outcome(lift)} on the usual "
+            f"{result.as_outcome(usual)})"
         )
+        if lift <= _ORDINARY_LIFT * usual:
+            sentence += f"That is enough to see a campaign that raises {rise}."
+        else:
+            sentence += (
+                f"That is too few to see an ordinary effect: the campaign would have to raise "
+                f"{rise}. {_larger_test(parts, usual, share)}"
+            )
     elif overall.held_out:
         even_odds = np.array([0.0, 1.0])  # The response rate at which a lift is hardest to see
         points = 100 * min(detectable_lift([(even_odds, overall.mailed, overall.held_out)]), 1)
@@ -134,6 +145,21 @@ def describe_holdout(result: "Segmentation", share: float) -> Holdout:
     else:
         sentence += f"That can detect no lift. Raise {mention('holdout')}."
     return Holdout(share, segments, overall, sentence)
+
+
+def _larger_test(parts: list[tuple[Floats, Flags]], usual: float, share: float) -> str:
+    """Return a sentence on the smallest test that would see an ordinary lift."""
+    known = [(s, len(held)) for s, held in parts if len(s) >= FEWEST_MEMBERS and len(held)]
+
+    def suffices(out: float, times: int = 1) -> bool:
+        sizes = [(spend, times * size * (1 - out), times * size * out) for spend, size in known]
+        return detectable_lift(sizes) <= _ORDINARY_LIFT * usual
+
+    aim = f"To see a rise of {percent(_ORDINARY_LIFT)},"
+    if enough := next((out for out in _SHARES if out > share and suffices(out)), None):
+        return f"{aim} hold out {percent(enough)}."
+    times = next((f"about {n:,} times as many" for n in _TIMES if suffices(0.5, n)), "far more")
+    return f"{aim} you would need {times} customers, with half held out."
 
 
 def _measure(result: "Segmentation") -> str:
@@ -192,7 +218,7 @@ def measure_campaign(
     overall = _outcome(None, "All customers", rows)
     measure, written = _measure(result), result.as_outcome
     days = (customers.last_date - since).days + 1
-    sentence = _sentence(overall, days, measure, written)
+    sentence = _sentence(overall, segments, days, measure, written)
     campaign = Campaign(since, customers.last_date, measure, segments, overall, sentence)
     return campaign, _describe_gaps(run, since, customers.log_start)
 
@@ -215,7 +241,13 @@ def _outcome(segment: int | None, name: str, rows: pl.DataFrame) -> Outcome:
     return Outcome(*figures, held_out, mailed, held, lift.mailed - lift.held, lift.low, lift.high)
 
 
-def _sentence(overall: Outcome, days: int, measure: str, written: Callable[[float], str]) -> str:
+def _sentence(
+    overall: Outcome,
+    segments: Sequence[Outcome],
+    days: int,
+    measure: str,
+    written: Callable[[float | None], str],
+) -> str:
     opening = f"In the {counted(days, 'day')} since the saved run"
     if overall.repeat_rate is None or overall.spend is None:
         return f"{opening}, it had too few customers to report on."
@@ -223,18 +255,39 @@ def _sentence(overall: Outcome, days: int, measure: str, written: Callable[[floa
         f"{opening}, {percent(overall.repeat_rate)} of its {counted(overall.size, 'customer')} "
         f"bought again, and their mean {measure} came to {written(overall.spend)}."
     )
-    if overall.lift is None or overall.lift_low is None or overall.lift_high is None:
+    if overall.finding is None:
         return sentence
-    verdicts = {
-        "gain": "The campaign worked.",
-        "loss": "The campaign did harm.",
-        "not proven": "That interval holds zero, so no effect is proven.",
-    }
+    verdict = lift_sentence(overall, measure, written)
+    return " ".join(filter(None, [verdict, _deciding_few(overall, segments), sentence]))
+
+
+def lift_sentence(overall: Outcome, measure: str, written: Callable[[float | None], str]) -> str:
+    """Return what the hold-out proves, and the range in which the lift lies."""
+    low, high, each = overall.lift_low or 0, overall.lift_high or 0, "each mailed customer's"
+    ends = sorted(map(abs, (low, high)))
+    span = f"{each} {measure} by {written(ends[0])} to {written(ends[1])}"
+    if overall.finding == "gain":
+        return f"The campaign worked: against those held out, it raised {span}."
+    if overall.finding == "loss":
+        return f"The campaign did harm: against those held out, it lowered {span}."
     return (
-        f"{sentence} For those mailed it was {written(abs(overall.lift))} "
-        f"{'lower' if overall.lift < 0 else 'higher'} than for those held out (95% interval of the "
-        f"lift: {written(overall.lift_low)} to {written(overall.lift_high)}). "
-        f"{verdicts[overall.finding or 'not proven']}"
+        "We cannot tell whether the campaign worked, so no effect is proven. It may have raised "
+        f"{each} {measure} by up to {written(high)}, or lowered it by up to {written(abs(low))}."
+    )
+
+
+def _deciding_few(overall: Outcome, segments: Sequence[Outcome]) -> str | None:
+    """Return a sentence on a small segment from which most of the interval's width comes."""
+
+    def doubt(outcome: Outcome) -> float:
+        return outcome.size * ((outcome.lift_high or 0) - (outcome.lift_low or 0))
+
+    most = max(segments, key=doubt)
+    if most.size > _FEW * overall.size or doubt(most) < _DECIDING * doubt(overall):
+        return None
+    return (
+        f"A few large customers decide these figures: the {most.size:,} in "
+        f"“{shortened(most.name, 70)}”, with only {most.held_out:,} held out."
     )
 
 

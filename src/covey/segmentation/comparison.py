@@ -13,6 +13,7 @@ from covey.features.matrix import ANSWERS, as_text, floats
 from covey.features.privacy import FEWEST_MEMBERS, is_personal, shared_value
 from covey.mentions import mention
 from covey.segmentation.profiles import Members, present
+from covey.tables.vocabulary import says
 from covey.validation.agreement import adjusted_rand_index
 from covey.wording import figure_among, fine_percent, shortened
 
@@ -77,6 +78,13 @@ def compare(members: Members, known: pl.Series) -> Comparison:
         medians=medians,
         figures=tuple(np.where(sizes >= FEWEST_MEMBERS, figures, "too few to tell").tolist()),
     )
+
+
+def find_outcome(members: Members, rows: pl.DataFrame) -> Comparison | None:
+    """Return the segments against the first yes-or-no column that is named like an outcome."""
+    named = (column for column in rows if says(column.name, "labels.outcome"))
+    found = (compare(members, c) for c in named if as_text(c).drop_nulls().n_unique() == 2)
+    return next((each for each in found if each.rates), None)
 
 
 def _groups(values: pl.Series) -> tuple[list[str], Ints]:

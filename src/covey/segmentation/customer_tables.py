@@ -11,8 +11,8 @@ from covey.segmentation.stages import FIXED_RULE, StageRule, find_stage_rule
 from covey.tables.vocabulary import says
 
 _FIXED_STAGES = Decision(
-    f"Named the segments by stage (active is {FIXED_RULE.meanings['active']}; "
-    f"lapsed is {FIXED_RULE.meanings['lapsed']})",
+    f"Named the segments by stage (active is last bought within {FIXED_RULE.overdue} days; lapsed "
+    f"is silent for over {FIXED_RULE.gone} days, or over {FIXED_RULE.overdue} after buying once)",
     "the table does not show how often its customers order, so the days are fixed",
 )
 

@@ -124,7 +124,12 @@ class EditedSegmentation(Segmentation):
             traits=_merged_traits(segment, parts, self.breakdowns)
             if parts[1:]
             else parts[0].traits,
+            purchases=None if parts[1:] else parts[0].purchases,
         )
+
+    @property
+    def trait_columns(self) -> tuple[str, ...]:
+        return self.saved.trait_columns
 
     def is_examined(self, segment: Segment) -> bool:
         """Return False for a log's merged segment, since the rows do not tell what was bought."""

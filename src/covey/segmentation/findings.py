@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from covey.features.privacy import FEWEST_MEMBERS
+from covey.segmentation.campaign import lift_sentence
 from covey.transactions.aggregation import ExclusionReason
 from covey.wording import (
     counted,
     estimate,
     figure_among,
-    joined,
     long_date,
     money,
     percent,
@@ -27,7 +27,6 @@ _LARGE = 0.05  # A smaller share of the customers, or of the log, is not worth a
 _FEWEST_MONTHS, _TREND_MONTHS = 4, 13  # Monthly counts, which span a quarter and a year
 _MARKED = 0.2  # A level marks a segment out if it is this much commoner there than overall.
 _ALIKE = 0.05  # Segments that explain less of a column's variance than this do not differ in it.
-_MOST_NAMED = 5  # Columns in one sentence
 
 
 def list_findings(run: "Segmentation") -> list[str]:
@@ -35,7 +34,7 @@ def list_findings(run: "Segmentation") -> list[str]:
     found = [_campaign(run), _best_lost(run), _movers(run)]
     if run.period is None:
         found += [_largest(run), _agreement(run), _noise(run), *_differences(run), _trait(run)]
-        found += [*_leading_levels(run), _likenesses(run), _smallest(run)]
+        found += [*_leading_levels(run), _smallest(run)]
     else:
         found += [_best(run), _slipping(run), _none_new(run), _trend(run), _outlook(run)]
         found += [_lapsed(run), _bought_once(run), _largest(run), _noise(run)]
@@ -62,16 +61,7 @@ def _campaign(run: "Segmentation") -> str | None:
             f"Since {long_date(campaign.since)}, {percent(overall.repeat_rate or 0)} of the "
             f"{overall.size:,} customers of that day have bought again."
         )
-    opening = {
-        "gain": "The campaign worked",
-        "loss": "The campaign did harm",
-        "not proven": "No effect of the campaign is proven",
-    }[overall.finding]
-    return (
-        f"{opening}: it changed each mailed customer's {campaign.measure} by somewhere from "
-        f"{run.as_outcome(overall.lift_low)} to {run.as_outcome(overall.lift_high)}, against "
-        "those held out."
-    )
+    return lift_sentence(overall, campaign.measure, run.as_outcome)
 
 
 def _movers(run: "Segmentation") -> str | None:
@@ -165,17 +155,6 @@ def _differences(run: "Segmentation") -> Iterator[str]:
             )
 
 
-def _likenesses(run: "Segmentation") -> str | None:
-    """Return the numbers that tell next to nothing of a row's segment."""
-    pairs = zip(run.overall.numbers, run.separation, strict=True)
-    alike = [_column(run, number.column) for number, between in pairs if between < _ALIKE]
-    if not alike or len(_filled(run)) < 2:
-        return None
-    if len(alike) > _MOST_NAMED:
-        alike[_MOST_NAMED - 1 :] = [f"{len(alike) - _MOST_NAMED + 1} more columns"]
-    return f"The segments are much alike in {joined(alike)}."
-
-
 def _column(run: "Segmentation", column: str) -> str:
     return f"“{shortened(run.phrases.label(column), 60)}”"
 
@@ -200,7 +179,7 @@ def _slipping(run: "Segmentation") -> str | None:
     if not (counts and counts.sizes["slipping"] > 1):
         return None
     who = f"{percent(counts.share('slipping'))} of customers ({counts.sizes['slipping']:,})"
-    sentence = f"{who} are repeat buyers who are overdue, and the ones to win back"
+    sentence = f"{who} are overdue by their own pace, and the ones to win back"
     if run.overall.revenue is None or counts.sizes["slipping"] < FEWEST_MEMBERS:
         return f"{sentence}."
     spent = run.data.frame.filter(stage="slipping")["monetary"].sum()
@@ -219,7 +198,7 @@ def _lapsed(run: "Segmentation") -> str | None:
     if not (counts and counts.share("lapsed") >= _LARGE):
         return None
     who = f"{percent(counts.share('lapsed'))} of customers ({counts.sizes['lapsed']:,})"
-    return f"{who} have lapsed: they are long gone, or bought once and never again."
+    return f"{who} have lapsed: they are long overdue, or overdue after a single purchase."
 
 
 def _trend(run: "Segmentation") -> str | None:
@@ -270,7 +249,7 @@ def _outlook(run: "Segmentation") -> str | None:
         return None
     sentence = (
         f"Today's customers are forecast to spend {estimate(sum(amounts), run.currency)} in the "
-        f"next {counted(forecast.horizon, 'day')}, at the recent pace and whatever the season"
+        f"next {counted(forecast.horizon, 'day')}, ignoring seasons such as Christmas"
     )
     test = forecast.test
     if test is None or test.actual <= 0:
@@ -289,7 +268,8 @@ def _bought_once(run: "Segmentation") -> str | None:
     once = frame.filter(pl.col("first_order") == pl.col("last_order")).height
     if once < frame.height / 4:
         again = frame.height - once
-        return f"{percent(again / frame.height)} of customers ({again:,}) have bought again."
+        who = f"{percent(again / frame.height)} of customers ({again:,})"
+        return f"{who} have bought more than once, counting all their history."
     return f"{percent(once / frame.height)} of customers ({once:,}) have bought only once so far."
 
 

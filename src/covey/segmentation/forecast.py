@@ -68,17 +68,21 @@ class Forecast:
             )
         if not self.is_trusted:
             return (
-                f"A forecast made {days} ago did worse than the same guess for everyone, so do "
-                "not rely on this one. It is left off the cards."
+                f"A forecast made {days} ago could not tell who would go on to buy more, so do not "
+                "rely on this one. It is left off the cards and the lists."
             )
         rival = percent(test.last_period_r_squared) if test.last_period_r_squared > 0 else "none"
+        ranks_better = test.r_squared > test.last_period_r_squared
+        miss, rival_miss = (abs(each - test.actual) for each in (test.predicted, test.last_period))
         sentence = (
-            f"A forecast made {days} ago explained {percent(test.r_squared)} of the differences "
-            f"in customers' later {self.measure}, against {rival} "
-            "for assuming that each repeats the period before."
+            f"For ranking customers, a forecast made {days} ago did "
+            f"{'better' if ranks_better else 'no better'} than repeating the period before: it "
+            f"explained {percent(test.r_squared)} of the differences in their later "
+            f"{self.measure}, against {rival}. For the total, "
+            f"{'the forecast' if miss <= rival_miss else 'repeating that period'} came nearer."
         )
-        if abs(test.predicted - test.actual) > _OFF * abs(test.actual):
-            return f"{sentence} Its total was far off: use it to rank customers, not to budget."
+        if miss > _OFF * abs(test.actual):
+            return f"{sentence} The forecast's total was far off, so do not budget on it."
         return sentence
 
 

@@ -47,7 +47,7 @@ def measure_lift(segments: Sequence[tuple[Floats, Floats]], draws: int = _DRAWS)
     return Lift(float(means[0]), float(means[1]), *ends)
 
 
-def detectable_lift(segments: Sequence[tuple[Floats, int, int]]) -> float:
+def detectable_lift(segments: Sequence[tuple[Floats, float, float]]) -> float:
     """Return the lift whose interval is above 0 about three times in four.
 
     Each segment is given as amounts that its members might spend, those mailed and those held out.
@@ -58,7 +58,7 @@ def detectable_lift(segments: Sequence[tuple[Floats, int, int]]) -> float:
     return float(_DETECTED * np.sqrt(weights**2 @ variances) + (weights * allowances).max())
 
 
-def _shares(sizes: Sequence[int]) -> Floats:
+def _shares(sizes: Sequence[float]) -> Floats:
     return np.array(sizes) / sum(sizes)
 
 

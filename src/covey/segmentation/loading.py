@@ -37,7 +37,7 @@ from covey.transactions.breakdowns import lines_to_describe, typed, typed_attrib
 from covey.transactions.measures import MEASURES, RFM
 from covey.transactions.saved_rules import saved_rules
 
-_SHOWN = (*RFM, "stage", "first_order", "last_order", "average_order")
+_SHOWN = (*RFM, "stage", "first_order", "last_order", "average_order", "purchase_days")
 
 
 def load(source: Source, options: Options, earlier: EarlierRun | None, asked: Options) -> Dataset:

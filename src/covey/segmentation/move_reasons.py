@@ -22,6 +22,7 @@ from covey.segmentation.phrases import Phrases
 from covey.segmentation.stages import TierAssigner, stage_codes
 from covey.segmentation.tastes import TasteAssigner
 from covey.transactions import MEASURES
+from covey.wording import in_currency
 
 # More of any other measure is better. An attribute is neither better nor worse.
 _WORTH = dict.fromkeys(MEASURES, 1) | {
@@ -41,10 +42,15 @@ class Snapshot:
     segments: Ints  # Each row's segment number
     values: pl.DataFrame  # The features of the later model
     last_orders: pl.Series | None
+    usual_waits: pl.Series | None = None
 
     def take(self, rows: pl.Series) -> "Snapshot":
-        last_orders = None if self.last_orders is None else self.last_orders[rows]
-        return Snapshot(self.model, self.segments[rows.to_numpy()], self.values[rows], last_orders)
+        last_orders, waits = (
+            None if column is None else column[rows]
+            for column in (self.last_orders, self.usual_waits)
+        )
+        segments = self.segments[rows.to_numpy()]
+        return Snapshot(self.model, segments, self.values[rows], last_orders, waits)
 
 
 def explain_moves(
@@ -52,7 +58,7 @@ def explain_moves(
 ) -> pl.DataFrame:
     """Return the `direction` and the cause of each move, from the row `old` to the row `new`.
 
-    A cause is an `opening`, up to two figures `was` and `now`, and a `closing`: see `reason`.
+    A cause is up to two figures, `was` and `now`, and the words around them: see `reason`.
     """
     old, new = then.take(pairs["old"]), now.take(pairs["new"])
     if isinstance(now.model.assigner, TierAssigner):
@@ -78,7 +84,7 @@ def explain_moves(
 def reason() -> pl.Expr:
     """Return the expression that puts a cause into words."""
     was, now = _shown(pl.col("was")), _shown(pl.col("now"))
-    return pl.concat_str("opening", was + " to ", now, "closing", ignore_nulls=True)
+    return pl.concat_str("opening", was + pl.col("between"), now, "closing", ignore_nulls=True)
 
 
 def _shown(value: pl.Expr) -> pl.Expr:
@@ -87,15 +93,21 @@ def _shown(value: pl.Expr) -> pl.Expr:
 
 
 def _cause(
-    opening: pl.Expr, was: pl.Series | None = None, now: pl.Series | None = None, closing: str = ""
+    opening: pl.Expr,
+    was: pl.Series | None = None,
+    now: pl.Series | None = None,
+    closing: str = "",
+    between: str = "",
 ) -> pl.Expr:
     before, after = (pl.lit(figure).cast(pl.Float64) for figure in (was, now))
-    return pl.struct(opening=opening, was=before, now=after, closing=pl.lit(closing))
+    return pl.struct(
+        opening=opening, was=before, between=pl.lit(between), now=after, closing=pl.lit(closing)
+    )
 
 
-def _change(label: str, old: pl.Series, new: pl.Series) -> pl.Expr:
+def _change(phrases: Phrases, old: pl.Series, new: pl.Series) -> pl.Expr:
     """Return the cause that one feature changed. Only known numbers are kept as figures."""
-    opening = pl.lit(f"{label} went from ")
+    opening = pl.lit(f"{phrases.label(old.name)} went from ")
     texts = [_shown(pl.lit(s)) if s.dtype.is_float() else pl.lit(as_text(s)) for s in (old, new)]
     in_words = _cause(
         opening + texts[0].fill_null("missing") + " to " + texts[1].fill_null("missing")
@@ -103,7 +115,9 @@ def _change(label: str, old: pl.Series, new: pl.Series) -> pl.Expr:
     if not old.dtype.is_numeric():
         return in_words
     known = old.is_not_null() & new.is_not_null()
-    return pl.when(known).then(_cause(opening, old, new)).otherwise(in_words)
+    sign = in_currency("", phrases.currency) if phrases.unit(old.name) == "money" else ""
+    in_figures = _cause(opening + sign, old, new, between=f" to {sign}")
+    return pl.when(known).then(in_figures).otherwise(in_words)
 
 
 def _look_up(by_number: dict[int, Floats], segments: Ints) -> Floats:
@@ -129,11 +143,12 @@ def _by_stage_or_value(
     stages = [pl.lit(side.values["stage"].cast(pl.String)) for side in (old, new)]
     went, bought = "went from " + stages[0] + " to " + stages[1], pl.lit(ordered)
     fell_silent = pl.lit(pl.Series(step < 0)) & (stages[1] != "new")
+    usually = " days, against a usual wait of "
     cause = (
         pl.when(pl.Series(~by_stage))
-        .then(_change(phrases.label(value), old.values[value], new.values[value]))
+        .then(_change(phrases, old.values[value], new.values[value]))
         .when(fell_silent)
-        .then(_cause(went + ": no order for ", now=recency, closing=" days"))
+        .then(_cause(went + ": no order for ", recency, new.usual_waits, between=usually))
         .when(bought & (recency == 1))
         .then(_cause(went + ": bought again 1 day ago"))
         .when(bought)
@@ -176,9 +191,7 @@ def _by_feature(
         default=-1,
     )
     changes = [
-        pl.when(pl.Series(chosen == j)).then(
-            _change(phrases.label(name), old.values[name], new.values[name])
-        )
+        pl.when(pl.Series(chosen == j)).then(_change(phrases, old.values[name], new.values[name]))
         for j, name in enumerate(preparation.columns)
     ]
     unchanged = _cause(pl.lit(f"its values are the same, but {_REDRAWN}"))

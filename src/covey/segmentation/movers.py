@@ -170,7 +170,8 @@ def _last_orders(rows: pl.DataFrame) -> pl.Series | None:
 def _described(changed: pl.DataFrame, then: Snapshot, result: "Segmentation") -> pl.DataFrame:
     """Return the changed rows with the names of their segments, a direction and a reason."""
     model = result.model
-    now = Snapshot(model, result.labels, result.members.values, _last_orders(result.data.frame))
+    last_orders = _last_orders(result.data.frame)
+    now = Snapshot(model, result.labels, result.members.values, last_orders, result.usual_waits)
     # Those who came or went are given any row to compare with, and their own reason below.
     pairs = changed.select(pl.col("old", "new").fill_null(0))
     causes = explain_moves(then, now, pairs, result.phrases, refitted=model is not then.model)
@@ -218,7 +219,7 @@ def _moves(changed: pl.DataFrame) -> list[Move]:
     figures, far_apart = pl.col("was", "now"), (pl.col("now") - pl.col("was")).abs() >= 10
     causes = (
         changed.drop_nulls(["before", "after"])
-        .group_by(*path, "opening", "closing")
+        .group_by(*path, "opening", "between", "closing")
         .agg(figures.quantile(0.5, "lower"), rows=pl.len())
         .with_columns(pl.when(far_apart).then(figures.round()).otherwise(figures))
         .with_columns(reason=pl.when(pl.col("rows") >= FEWEST_MEMBERS).then(reason()))

@@ -13,6 +13,24 @@ if TYPE_CHECKING:
 
 def trust_sentence(run: "Segmentation") -> str:
     """Return how far to trust the segments, and what to do about it."""
+    if warning := trust_warning(run):
+        return warning
+    if run.model.verdict.kind == "natural":
+        return (
+            "These segments are separate groups in your data, with few members in between, so "
+            "you can plan for each as a kind of its own."
+        )
+    sentence = (
+        f"These segments are slices, not natural groups: {run.noun}s just either side of a line "
+        "are much alike. Another sample would give much the same lines, so you can plan with them"
+    )
+    if run.period:
+        return f"{sentence}, but refresh the lists often: customers cross them as they buy or stop."
+    return f"{sentence}."
+
+
+def trust_warning(run: "Segmentation") -> str | None:
+    """Return a reason not to act on the segments as they are, if there is one."""
     kind = run.model.verdict.kind
     if run.drift and run.drift.refit:
         return (
@@ -34,15 +52,7 @@ def trust_sentence(run: "Segmentation") -> str:
             "These segments describe the past reliably, but they told little about who bought "
             "next, so try each action on a small group before you spend much on it."
         )
-    if kind == "natural":
-        return (
-            "These segments are separate groups in your data, with few members in between, so "
-            "you can plan for each as a kind of its own."
-        )
-    return (
-        "These segments are steady enough to plan with, so use them, but expect little difference "
-        f"between {run.noun}s just either side of the line between two segments."
-    )
+    return None
 
 
 def explain_k(run: "Segmentation") -> list[str]:

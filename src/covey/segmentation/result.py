@@ -27,7 +27,7 @@ from covey.segmentation.campaign import (
     draw_holdout,
     measure_campaign,
 )
-from covey.segmentation.comparison import Comparison, compare
+from covey.segmentation.comparison import Comparison, compare, find_outcome
 from covey.segmentation.dataset import Dataset
 from covey.segmentation.drift import Drift, beyond_fences, measure_drift
 from covey.segmentation.earlier_run import EarlierRun
@@ -42,6 +42,7 @@ from covey.segmentation.movers import Movers, find_movers
 from covey.segmentation.naming.tastes import favourites
 from covey.segmentation.phrases import Phrases
 from covey.segmentation.profiles import Members, Profile, present, typical_members
+from covey.segmentation.purchases import Purchases, find_purchases
 from covey.segmentation.reliability import trust_sentence
 from covey.segmentation.simple_rules import SimpleRule, simple_rules, tier_rules
 from covey.segmentation.stage_history import StageCounts, StageHistory, count_stages, trace_stages
@@ -86,6 +87,7 @@ class Segment:
     spend_at_risk: float | None  # What its slipping members would spend in it at their usual pace
     traits: tuple[Trait, ...] = ()  # The most telling first
     favourites: tuple[Trait, ...] = ()  # Of a segment by taste, in the column that made it
+    purchases: Purchases | None = None  # Of any other segment of a log that names its goods
 
     @property
     def list_name(self) -> str:
@@ -202,6 +204,8 @@ class Segmentation:
             rules = simple_rules(members, self.phrases)
         traits = find_traits(self.breakdowns, members.positions, members.k)
         favoured = favourites(members, self.data.mix) if self.data.mix else [()] * members.k
+        goods = [] if self.model.options.mix else self.breakdowns
+        purchases = find_purchases(goods, members.positions, members.k)
         expected, at_risk = self._expected_spend, self._spend_at_risk
         return tuple(
             Segment(
@@ -223,6 +227,7 @@ class Segmentation:
                 else None,
                 traits=traits[i],
                 favourites=favoured[i],
+                purchases=purchases[i],
             )
             for i, saved in enumerate(self.model.segments)
         )
@@ -242,6 +247,11 @@ class Segmentation:
     def breakdowns(self) -> list[Breakdown]:
         """The columns in which traits are sought."""
         return self.data.breakdowns(self.model.preparation.columns)
+
+    @property
+    def trait_columns(self) -> tuple[str, ...]:
+        """Their names."""
+        return tuple(breakdown.column for breakdown in self.breakdowns)
 
     def is_examined(self, segment: Segment) -> bool:
         """Return whether the segment's traits were sought in every column that could hold one."""
@@ -321,6 +331,13 @@ class Segmentation:
         return None if known is None else compare(self.members, known)
 
     @cached_property
+    def outcome_rates(self) -> Comparison | None:
+        """Each segment's rate of a yes or no: the one compared with, or else a table's outcome."""
+        if self.comparison or self.period:
+            return self.comparison if self.comparison and self.comparison.rates else None
+        return find_outcome(self.members, self.assignments)
+
+    @cached_property
     def drift(self) -> Drift | None:
         return None if self.diagnostics else measure_drift(self.model, self.members)
 
@@ -347,6 +364,14 @@ class Segmentation:
         if self.forecast and self.forecast.is_trusted:
             keys.append(self.forecast.expected_spend)
         return np.lexsort([-key for key in keys]) if keys else np.arange(frame.height)
+
+    @cached_property
+    def usual_waits(self) -> pl.Series | None:
+        """The days between orders against which each customer's stage was judged."""
+        if self.stage_rule is None:
+            return None
+        waits = self.stage_rule.usual_gaps(self.data.frame)
+        return pl.Series("usual_wait", waits.round().clip(1).astype(np.int64))
 
     @property
     def _expected_spend(self) -> Floats | None:

@@ -119,7 +119,8 @@ def saved_dataset(run: EarlierRun, summary: Summary, values: pl.DataFrame) -> Da
         (header,) = returned_names([summary.compare.column], holdout=run.has_holdout)
         known = theirs[header].alias(summary.compare.column) if header in theirs else None
     features = returned_names(model.preparation.columns, holdout=run.has_holdout)
-    measured = [*features, *frame.columns, "buy_chance", "expected_spend"] if log else features
+    derived = ["usual_wait", "buy_chance", "expected_spend"]
+    measured = [*features, *frame.columns, *derived] if log else features
     left_out = theirs.drop(measured, strict=False)
     return Dataset(
         policy=policy,

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from covey.arrays import Floats, Ints
 from covey.decisions import Decision
 from covey.features.matrix import floats
+from covey.wording import counted
 
 Stage = Literal["active", "new", "slipping", "lapsed"]
 STAGES: tuple[Stage, ...] = get_args(Stage)  # In the order of the segments' numbers
@@ -94,27 +95,31 @@ class StageRule(Struct, frozen=True):
 
     @property
     def meanings(self) -> dict[Stage, str]:
-        """What each stage means, in days, for a customer who keeps the shop's typical rhythm."""
-        overdue, gone = self.overdue, self.gone
+        """What each stage means. Each meaning is true of every customer in it."""
         return {
-            "active": f"last bought within {overdue:,} days",
+            "active": "not overdue for an order, by their own pace",
             "new": f"first bought within the last {self.new_days} days",
-            "slipping": f"a repeat buyer who has been silent for {overdue + 1:,} to {gone:,} days",
-            "lapsed": f"silent for over {gone:,} days, or for over {overdue:,} after buying once",
+            "slipping": "bought more than once, and now overdue by their own pace",
+            "lapsed": "long overdue, or overdue after a single purchase",
         }
 
     @property
     def basis(self) -> str:
-        """Where those days come from."""
+        """What overdue means, with the days for a customer who keeps the shop's typical rhythm."""
         if self.out_of_season:
-            return "trade is seasonal and this is the quiet part, so only a missed season counts"
+            return (
+                "trade is seasonal and this is the quiet part, so only a missed season counts: "
+                f"nobody is overdue within {self.least_overdue} days"
+            )
         own = (
-            f"each customer is judged by their own pace, and is overdue after {_OVERDUE_GAPS} "
-            f"times their usual wait, but never within {self.least_overdue} days"
+            f"a customer is overdue after {_OVERDUE_GAPS} times their usual wait between orders "
+            f"(at least {self.least_overdue} days), and long overdue after {_GONE_GAPS} times (at "
+            f"least {self.least_gone:,}). For a wait of {counted(self.typical_gap, 'day')}, "
         )
+        days = f"that is after {self.overdue:,} and {self.gone:,} days"
         if not self.has_rhythm:
-            return f"too few customers came back to show a rhythm, so the days are fixed; {own}"
-        return f"these days are for someone who orders every {self.typical_gap:,} days; {own}"
+            return f"{own}assumed since too few customers came back to show a rhythm, {days}"
+        return f"{own}which is typical here, {days}"
 
     @property
     def decision(self) -> Decision:

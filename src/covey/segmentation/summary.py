@@ -17,6 +17,7 @@ from covey.segmentation.fitting.fit import Diagnostics
 from covey.segmentation.forecast import ForecastTest
 from covey.segmentation.movers import Move, Movers
 from covey.segmentation.profiles import Profile
+from covey.segmentation.purchases import Purchases
 from covey.segmentation.result import Segmentation
 from covey.segmentation.stage_history import StageHistory
 from covey.segmentation.traits import Trait
@@ -48,6 +49,7 @@ class SegmentEntry(Struct, kw_only=True):
     typical: Any = None
     traits: tuple[Trait, ...] = ()
     favourites: tuple[Trait, ...] = ()
+    purchases: Purchases | None = None
 
 
 class CandidateEntry(Struct):
@@ -116,6 +118,7 @@ class Summary(Struct, kw_only=True):
     findings: Any = None
     trust: Any = None
     segments: tuple[SegmentEntry, ...]
+    trait_columns: tuple[str, ...] = ()
     overall: Any = None
     noise: int
     outliers: Any = None

@@ -5,16 +5,17 @@ rows. It must be large enough to matter, beyond chance, and no echo of a stronge
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from covey.arrays import Flags, Floats, Ints
 from covey.features.breakdowns import Breakdown, Ratio
 from covey.features.privacy import FEWEST_MEMBERS
 from covey.segmentation.phrases import short
 from covey.segmentation.profiles import some_of
-from covey.wording import figure_among, fine_percent, shortened
+from covey.wording import figure_among, fine_percent, joined, shortened
 
 _MOST_TRAITS = 25  # Of one segment
 
@@ -22,6 +23,8 @@ _FALSE_ALARMS = 0.05  # The share of runs that may show a trait where there is n
 _UPWARD = 0.75  # Of that, for a level, the part that is spent on having more of it
 # Cohen's h: 55% against 50%, 13% against 10%, 2.3% against 1%, or a fifth of a standard deviation
 _SMALLEST_EFFECT = 0.1
+_SMALLEST_CHANGE = 0.1  # Of a level's share among the rest. Nobody acts on 93% against 88%.
+_LEADING = 3  # Levels in one sentence
 # In the test, no row weighs more than this quantile. So no big spender decides it, and a planted
 # liking is found 1.6 times as often as at 0.95, with false alarms in 1% of runs.
 _CAPPED = 0.5
@@ -75,6 +78,19 @@ class Trait:
 
 
 @dataclass(frozen=True)
+class LeadingLevels:
+    """The levels with the largest shares in a segment, of those that enough members have."""
+
+    shares: dict[str, float]
+    skips_some: bool  # A level of only a few members has a larger share than one of these.
+
+    @property
+    def text(self) -> str:
+        pairs = self.shares.items()
+        return joined(f"{short_level(level)} ({fine_percent(share)})" for level, share in pairs)
+
+
+@dataclass(frozen=True)
 class _Candidate:
     trait: Trait
     strength: float
@@ -118,6 +134,27 @@ def find_favourites(breakdown: Breakdown, positions: Ints, k: int) -> list[tuple
     return found
 
 
+def leading_levels(breakdown: Breakdown, positions: Ints, k: int) -> list[LeadingLevels]:
+    """Return the leading levels of each of `k` segments. Position -1 is noise."""
+    sums = _Sums(breakdown, np.where(positions < 0, k, positions).astype(np.intp), k)
+    shares = _divided(sums.of_cells(breakdown.parts), sums.of_rows(breakdown.totals))[0]
+    holders = sums.of_cells(np.ones(len(breakdown.parts)))[0]
+    return [_leading(breakdown, *own) for own in zip(shares, holders, strict=True)]
+
+
+def _leading(breakdown: Breakdown, shares: Floats, holders: Floats) -> LeadingLevels:
+    assert breakdown.levels is not None
+    ranked = np.argsort(-shares.round(10), kind="stable")
+    codes = ranked[holders[ranked] >= FEWEST_MEMBERS][:_LEADING].tolist()
+    named = {breakdown.levels[code]: round(shares.item(code), 10) for code in codes}
+    return LeadingLevels(named, skips_some=codes != ranked[: len(codes)].tolist())
+
+
+def in_words(levels: pl.Series) -> Flags:
+    """Return, for each level, whether it is words and not a code."""
+    return levels.str.contains(r"^\D*$|\p{L} | \p{L}").to_numpy()
+
+
 def _overall(breakdown: Breakdown) -> Floats:
     sums = np.bincount(breakdown.codes, breakdown.parts, breakdown.width)
     return _divided(sums.astype(float), breakdown.totals.sum(keepdims=True))
@@ -152,8 +189,9 @@ def _candidates(
     reach = size
     if breakdown.levels is not None:
         passed &= (direction > 0) | (values[1] >= _MISSED)
-        in_words = breakdown.levels.str.contains(r"^\D*$|\p{L} | \p{L}").to_numpy()
-        telling = np.where(direction > 0, 1, _WANTING) * np.where(in_words, 1, _CODED)
+        passed &= np.abs(values[0] - values[1]) >= _SMALLEST_CHANGE * values[1]
+        telling = np.where(direction > 0, 1, _WANTING)
+        telling = telling * np.where(in_words(breakdown.levels), 1, _CODED)
         size, reach = size * telling, np.abs(values[0] - values[1]) * telling
     overall = _overall(breakdown)
     for position in range(k):
@@ -161,6 +199,12 @@ def _candidates(
         for code in codes[np.argsort(-size[position, codes], kind="stable")][:_CANDIDATES].tolist():
             own, rest = values[:, position, code].tolist()
             trait = _trait(breakdown, code, own, float(overall[code]), rest)
+            if breakdown.width > 2 and 0.5 < own < rest:  # Most have it, so tell of the others.
+                members = sums.of_cells(np.ones(len(ratios)))[0, position]
+                members[code] = 0
+                others = _leading(breakdown, values[0, position], members)
+                if others.shares:
+                    trait = replace(trait, sentence=f"{trait.sentence} Others: {others.text}.")
             yield (
                 position,
                 _Candidate(trait, size[position, code], reach[position, code], breakdown, code),

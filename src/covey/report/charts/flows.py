@@ -91,7 +91,7 @@ def draw_migration(ax: Axes, shown: ReportView, movers: Movers) -> None:
     for before, after, rows in movers.flows:
         counts[tuple(-1 if side is None else place[side] for side in (before, after))] += rows
     columns = []
-    for x, absent in enumerate(("New", "Gone")):
+    for x, absent in enumerate(("Joined the data", "Gone")):
         sizes = counts.sum(axis=1 - x)
         looks = [*groups.values(), (other, NEUTRAL), (absent, NEUTRAL)]
         names, colours = zip(

@@ -4,7 +4,7 @@ Silence is judged by each customer's stage, and never against the other segments
 lapsed customer base is still lapsed.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,7 @@ from covey.wording import counted, figure, joined, money
 MIXED = "Mixed customers"  # The name that claims nothing
 
 _TRUE_OF = 0.9
+_TRUE_OF_ALL = "once"  # A list shows each member's orders, so one exception would belie it.
 _TOP = 0.9  # A top customer's spend is above this quantile.
 _LOYAL_DAYS = 3  # With an order
 _RANKS = {
@@ -114,7 +115,7 @@ def customer_titles(members: Members, measures: pl.DataFrame) -> tuple[list[str]
         true = [
             (name, action)
             for name, claims, action in _CAPTIONS
-            if _holds([facts.get(claim) for claim in claims.split()], rows)
+            if _holds(claims.split(), facts, rows)
         ]
         name, action = _first_free(true, names)
         names.append(name)
@@ -144,11 +145,13 @@ def _facts(measures: pl.DataFrame) -> Iterator[tuple[str, Flags]]:
         yield "small", spend < np.nanmean(spend)
 
 
-def _holds(claims: Sequence[Flags | None], rows: Ints) -> bool:
-    """Return whether nine in ten of these rows meet all the claims. An unknown fact is not met."""
+def _holds(claims: Sequence[str], facts: Mapping[str, Flags], rows: Ints) -> bool:
+    """Return whether enough of these rows meet all the claims. An unknown fact is not met."""
     met = np.ones(len(rows), dtype=bool)
     for claim in claims:
-        met &= False if claim is None else claim[rows]
+        if claim not in facts or (claim == _TRUE_OF_ALL and not facts[claim][rows].all()):
+            return False
+        met &= facts[claim][rows]
     return not claims or (len(rows) > 0 and met.mean() >= _TRUE_OF)
 
 
