@@ -129,7 +129,7 @@ def test_a_planted_effect_is_found(first, run, tmp_path):
     result = covey.assign(run, pl.concat([LOG, extra], how="diagonal_relaxed"))
     overall = result.summary["campaign"]["overall"]
     assert 0 < overall["lift_low"] < 60 < overall["lift_high"]
-    assert "The campaign worked." in (result.save(tmp_path / "later") / "report.html").read_text()
+    assert "The campaign worked:" in (result.save(tmp_path / "later") / "report.html").read_text()
 
 
 def test_the_same_log_again_has_no_outcome(run):

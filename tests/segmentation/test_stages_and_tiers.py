@@ -66,7 +66,7 @@ def test_the_quiet_months_of_a_seasonal_shop_are_no_lapse_but_a_missed_season_is
 def test_with_too_few_repeat_buyers_the_days_are_fixed_and_there_is_no_forecast():
     habits = [(f"m{month}", 30, 1, 0, 30 * month, 20 + month) for month in range(12)]
     found = covey.segment(orders(*habits, ("again", 3, 2, 9, 0, 20)), kind="transactions")
-    assert "the days are fixed" in said(found)
+    assert "assumed since too few customers came back" in said(found)
     assert found.assignments["buy_chance"].null_count() == found.assignments.height
     assert found.summary["forecast"] is None
 
