@@ -25,13 +25,13 @@ def cards(result):
 def orders():
     """Everyone buys alike and at random, so nothing differs and nothing can be foretold."""
     rng = np.random.default_rng(0)
-    who = np.repeat(np.arange(CUSTOMERS), 10)
+    who = rng.integers(CUSTOMERS, size=10 * CUSTOMERS)
     rows = len(who)
     return pl.DataFrame(
         {
             "customer_id": who,
             "date": pl.Series(19_000 + rng.integers(900, size=rows)).cast(pl.Int32).cast(pl.Date),
-            "amount": rng.lognormal(3, 1, rows).round(2),
+            "amount": rng.lognormal(3, 0.5, rows).round(2),
             "payment": rng.choice(["card", "cash"], rows),
             "category": rng.choice(
                 ["Tea", "Toys", "Tools", "Twine"], rows, p=[0.5, 0.3, 0.15, 0.05]
@@ -43,7 +43,7 @@ def orders():
 
 @pytest.fixture(scope="module")
 def alike(orders):
-    return covey.segment(orders)
+    return covey.segment(orders, k=4)
 
 
 def test_a_card_has_the_leading_goods_and_the_columns_that_were_checked(orders, alike):
@@ -85,7 +85,7 @@ def test_what_failed_its_test_is_warned_of_first_and_is_in_no_list(alike, tmp_pa
     assert "old pace" not in text
     assert "each grouping explains" not in text
     lists = pl.read_csv(alike.save(tmp_path / "run") / "segments" / "*.csv", infer_schema=False)
-    assert lists.height == CUSTOMERS
+    assert lists.height == alike.assignments.height
     assert lists["buy_chance"].count() == lists["expected_spend"].count() == 0
 
 
@@ -120,8 +120,12 @@ def test_a_little_more_of_the_usual_is_no_trait_and_less_says_what_the_others_ha
     countries = ["Peru", "Chile", "Cuba"] * 2
     slight = two_kinds(country=np.repeat(countries, [5580, 210, 210, 3520, 240, 240]))
     assert "Peru" not in "".join(cards(slight))
-    marked = two_kinds(country=np.repeat(countries, [5580, 210, 210, 2800, 800, 400]))
-    assert "Others: Chile (20%) and Cuba (10%)." in cards(marked)[1]
+    abroad = [*["Chile"] * 200, *["Cuba"] * 160, *(f"Isle {n % 20}" for n in range(840))]
+    marked = two_kinds(country=["Peru"] * 5400 + abroad[::2] + ["Peru"] * 2800 + abroad)
+    assert (
+        "only 70% of them, against 90% for the rest. Others: Chile (5.0%), Cuba (4.0%)"
+        in cards(marked)[1]
+    )
 
 
 def test_the_suggested_hold_out_is_the_first_that_is_enough():
