@@ -57,7 +57,7 @@ def test_the_profile_shows_each_segments_means(customers):
 
 def test_the_migration_names_the_segments_and_the_newcomers(next_month):
     labels = texts(drawn("migration", next_month))
-    assert "New" in labels
+    assert "Joined the data" in labels
     assert f"0 · {next_month.summary['segments'][0]['name']}" in labels
     assert "0" in labels
 
