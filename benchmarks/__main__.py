@@ -10,24 +10,7 @@ from llvmlite import binding
 from benchmarks import page
 from benchmarks.harness import measure
 
-# Module name and heading, in the order of the table
-TOPICS = {
-    "defaults": "Defaults",
-    "embeddings": "Embeddings",
-    "vocabulary": "Vocabulary",
-    "lloyd": "Lloyd",
-    "kmeans": "KMeans",
-    "silhouette": "Silhouette",
-    "relatives": "Relatives",
-    "verdict": "Verdict",
-    "logs": "Logs",
-    "prediction": "Prediction",
-    "sources": "Sources",
-    "assign": "Assign",
-    "command": "Command",
-    "dask_cluster": "Dask",
-    "scale": "Scale",
-}
+TOPICS = [topic for topics in page.SECTIONS.values() for topic in topics]
 
 
 def _choose_blas_kernel() -> None:
@@ -39,14 +22,14 @@ def _choose_blas_kernel() -> None:
 
 def main(topics: list[str]) -> None:
     if unknown := set(topics) - set(TOPICS):
-        sys.exit(f"Unknown topics {sorted(unknown)}; choose from {list(TOPICS)}.")
+        sys.exit(f"Unknown topics {sorted(unknown)}; choose from {TOPICS}.")
     _choose_blas_kernel()
     for topic in topics or TOPICS:
-        print(f"\n{TOPICS[topic]}: work | Covey | peer | its time | ratio | target | answer")
+        print(f"\n{topic}: work | Covey | peer | its time | ratio | target | answer")
         # A process each, so that one peer's threads and memory cannot slow the next topic.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             rows, figures = process.submit(measure, topic).result()
-        page.update(TOPICS[topic], list(TOPICS.values()), rows, figures)
+        page.update(topic, rows, figures)
 
 
 if __name__ == "__main__":

@@ -60,4 +60,5 @@ def _compare(numbers: int, categories: int) -> Row:
         theirs.seconds,
         target=2,
         quality=f"ARI {adjusted_rand_score(ours.result, theirs.result):.3f} between the two",
+        kind=f"`assign`, {ROWS:,} rows",
     )

@@ -30,6 +30,7 @@ def _cases():
     yield "sparse texts", real.sparse_texts(5_000), [8]
     yield "sparse word counts", real.word_counts(3_000), [30]
     yield "sparse texts", real.sparse_texts(60_000), [20]
+    yield "blobs far apart", datasets.make_blobs(60_000, 50, centers=10, random_state=0)[0], [10]
     yield "photograph", real.photograph(), [16, 256]
     yield "token vectors", real.token_vectors(65_536, 8), [256]
     yield "token vectors", real.token_vectors(50_000), [100]
@@ -47,22 +48,22 @@ def _over_seeds(fit, budget=0.5):
     return Timing(np.median(seconds), np.mean(inertias))
 
 
-def _row(work, fit, kind, target):
+def _row(kind, work, fit, estimator, target):
     """Return the row for `fit(class, seed)`, with the class of that name from each library."""
-    ours, theirs = (partial(fit, getattr(library, kind)) for library in (covey, cluster))
+    ours, theirs = (partial(fit, getattr(library, estimator)) for library in (covey, cluster))
     ours(0)  # Compiles
     own, peer = _over_seeds(ours), _over_seeds(theirs)
     quality = against(own.result, peer.result)
-    return Row(work, own.seconds, "scikit-learn's default", peer.seconds, target, quality)
+    return Row(work, own.seconds, "scikit-learn's default", peer.seconds, target, quality, kind)
 
 
-def _fit(X, k, kind, seed):
-    return kind(k, random_state=seed).fit(X).inertia_
+def _fit(X, k, estimator, seed):
+    return estimator(k, random_state=seed).fit(X).inertia_
 
 
-def _stream(X, k, batch, kind, seed):
+def _stream(X, k, batch, estimator, seed):
     """Return the inertia of the last batch, after all have been learnt."""
-    model = kind(k, random_state=seed)
+    model = estimator(k, random_state=seed)
     for start in range(0, X.shape[0] - batch + 1, batch):
         model.partial_fit(X[start : start + batch])
     return model.inertia_
@@ -72,11 +73,17 @@ def _shape(name, X):
     return f"{name}, {X.shape[0]:,} x {X.shape[1]:,}"
 
 
+def _layout(X):
+    return "dense" if isinstance(X, np.ndarray) else "sparse"
+
+
 def rows() -> Iterator[Row]:
     for name, X, ks in _cases():
+        size, target = ("from", 5) if X.shape[0] >= _LARGE else ("under", 1.5)
+        kind = f"`KMeans(k)`, {size} {_LARGE:,} {_layout(X)} rows"
         for k in ks:
-            target = 5 if X.shape[0] >= _LARGE else 1.5
-            yield _row(f"`KMeans({k})`, {_shape(name, X)}", partial(_fit, X, k), "KMeans", target)
+            work = f"`KMeans({k})`, {_shape(name, X)}"
+            yield _row(kind, work, partial(_fit, X, k), "KMeans", target)
     pixels = np.random.default_rng(0).permutation(real.photograph())
     for name, X, k in [
         ("photograph", pixels, 16),
@@ -84,10 +91,11 @@ def rows() -> Iterator[Row]:
         ("sparse texts", real.sparse_texts(60_000), 20),
     ]:
         work = f"`MiniBatchKMeans({k})`, {_shape(name, X)}"
-        yield _row(work, partial(_fit, X, k), "MiniBatchKMeans", 2)
+        yield _row("`MiniBatchKMeans.fit`", work, partial(_fit, X, k), "MiniBatchKMeans", 2)
         for batch in (1024, 10_000):
             stream = partial(_stream, X, k, batch)
-            yield _row(f"{work}, `partial_fit` of {batch:,}", stream, "MiniBatchKMeans", 2)
+            kind = f"`MiniBatchKMeans.partial_fit`, {_layout(X)}"
+            yield _row(kind, f"{work}, `partial_fit` of {batch:,}", stream, "MiniBatchKMeans", 2)
 
 
 def _with_far_groups():
@@ -110,5 +118,5 @@ def quality() -> Iterator[tuple[str, str, str]]:
             whole.append(covey.KMeans(k, init=start).fit(X).inertia_)
         ratios = np.array(sampled) / whole
         result = f"inertia {ratios.mean() - 1:+.2%}, standard error {ratios.std() / 30**0.5:.2%}"
-        measure = f"Seeding from a sample against from all rows, {_shape(name, X)}, k={k}"
+        measure = f"`n_init=1` against seeding from all rows: {name}"
         yield measure, result, "no higher"

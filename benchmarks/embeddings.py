@@ -61,15 +61,15 @@ def compare(name, X, k) -> Iterator[Row]:
         effort: timed(partial(covey.KMeans(k, effort=effort, random_state=0).fit, X), repeats=1)
         for effort in ("medium", "low")
     }
-    for effort, peer, target in [
-        ("medium", reference, 1),
-        ("low", min(as_good, key=seconds.get), 4),
-        ("low", "SuperKMeans, hierarchical", None),
+    for effort, peer, target, kind in [
+        ("medium", reference, 1, "Embeddings, k from 1,024"),
+        ("low", min(as_good, key=seconds.get), 4, "The same at low effort"),
+        ("low", "SuperKMeans, hierarchical", None, "The same, against a rougher peer"),
     ]:
         call = f"`KMeans({k})`" if effort == "medium" else f'`KMeans({k}, effort="low")`'
         work = f"{call}, {name}, {len(X):,} x {X.shape[1]}"
         quality = against(fits[effort].result.inertia_, inertias[peer])
-        yield Row(work, fits[effort].seconds, peer, seconds[peer], target, quality)
+        yield Row(work, fits[effort].seconds, peer, seconds[peer], target, quality, kind)
 
 
 def rows() -> Iterator[Row]:

@@ -15,7 +15,7 @@ class Timing:
 
 @dataclass(frozen=True)
 class Row:
-    """One line of the table: the same work done by Covey and by its fastest peer."""
+    """One case: the same work done by Covey and by its fastest peer."""
 
     work: str
     seconds: float
@@ -23,32 +23,38 @@ class Row:
     peer_seconds: float
     target: float | None = None  # The ratio that we hold ourselves to
     quality: str = ""  # How the two answers compare
+    kind: str = ""  # Cases of one kind share a line of the page
 
     @property
     def ratio(self) -> float:
         return self.peer_seconds / self.seconds
 
-    def cells(self) -> list[str]:
-        ratio = f"{self.ratio:.0f}x" if self.ratio >= 20 else f"{self.ratio:.2f}x"
+    def __str__(self) -> str:
         missed = " **missed**" if self.target and self.ratio < self.target else ""
         target = f"{self.target:.3g}x{missed}" if self.target else ""
-        own, peer = _duration(self.seconds), _duration(self.peer_seconds)
-        return [self.work, own, self.peer, peer, ratio, target, self.quality]
+        own, peer = duration(self.seconds), duration(self.peer_seconds)
+        return " | ".join(
+            [self.work, own, self.peer, peer, times(self.ratio), target, self.quality]
+        )
 
 
-def _duration(seconds: float) -> str:
+def times(ratio: float) -> str:
+    return f"{ratio:.0f}x" if ratio >= 10 else f"{ratio:.1f}x" if ratio >= 1 else f"{ratio:.2f}x"
+
+
+def duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
 
 
 def timed(work: Callable[[], Any], repeats: int = 3, budget: float = 3.0) -> Timing:
     """The best of a few runs. Slow work stops repeating once it has used `budget` seconds."""
     time.sleep(0.15)  # BLAS and OpenMP threads spin for a while after the previous work.
-    times: list[float] = []
-    while len(times) < repeats and sum(times) < budget:
+    seconds: list[float] = []
+    while len(seconds) < repeats and sum(seconds) < budget:
         start = time.perf_counter()
         result = work()
-        times.append(time.perf_counter() - start)
-    return Timing(min(times), result)
+        seconds.append(time.perf_counter() - start)
+    return Timing(min(seconds), result)
 
 
 def in_turns(*works: Callable[[], Any], repeats: int = 3, budget: float = 1.0) -> list[Timing]:
@@ -63,7 +69,7 @@ def measure(topic: str) -> tuple[list[Row], list[tuple[str, str, str]]]:
     rows, figures = [], []
     for row in module.rows():
         rows.append(row)
-        print(" | ".join(row.cells()), flush=True)
+        print(row, flush=True)
     for figure in getattr(module, "quality", list)():
         figures.append(figure)
         print(" | ".join(figure), flush=True)

@@ -37,7 +37,8 @@ def _default_fit(name: str, X: Any, k: int, target: float, weights: Any = None) 
     own, other = (timed(partial(m.fit, X, sample_weight=weights), 9, 1.5) for m in (ours, peer))
     work = f"Default fit, {X.shape[0]:,} x {X.shape[1]:,}{name}, k={k}"
     quality = against(ours.inertia_, peer.inertia_)
-    return Row(work, own.seconds, "scikit-learn, n_init=10", other.seconds, target, quality)
+    peer_name, kind = "scikit-learn, n_init=10", "`KMeans(k)`, synthetic"
+    return Row(work, own.seconds, peer_name, other.seconds, target, quality, kind)
 
 
 def _default_fits() -> Iterator[Row]:
@@ -62,14 +63,15 @@ def _beside_breathing() -> Iterator[Row]:
         X = np.loadtxt(Path(str(folder), "shapes", f"{name}.data.gz"))
         seeds = range(2 if len(X) > 50_000 else 8)
 
-        def mean_inertia(kind: Any, X: Any = X, k: int = k, seeds: range = seeds) -> float:
-            return np.mean([kind(n_clusters=k, random_state=s).fit(X).inertia_ for s in seeds])
+        def mean_inertia(model: Any, X: Any = X, k: int = k, seeds: range = seeds) -> float:
+            return np.mean([model(n_clusters=k, random_state=s).fit(X).inertia_ for s in seeds])
 
         own, peer = (
-            timed(partial(mean_inertia, kind), budget=1) for kind in (covey.KMeans, BKMeans)
+            timed(partial(mean_inertia, model), budget=1) for model in (covey.KMeans, BKMeans)
         )
+        quality, kind = against(own.result, peer.result), "`KMeans(k)`, published sets"
         times = own.seconds / len(seeds), "bkmeans", peer.seconds / len(seeds)
-        yield Row(f"Default fit, {name}, k={k}", *times, 2, against(own.result, peer.result))
+        yield Row(f"Default fit, {name}, k={k}", *times, 2, quality, kind)
 
 
 def _applying() -> Iterator[Row]:
@@ -90,7 +92,15 @@ def _applying() -> Iterator[Row]:
             own, peer = in_turns(*calls, repeats=200, budget=0.2)
             gap = np.abs(own.result - peer.result).max()
             work = f"`{method}`, {count:,} x {columns}{' frame' * framed}, k={k}"
-            yield Row(work, own.seconds, "scikit-learn", peer.seconds, 2, f"differs by {gap:.0e}")
+            yield Row(
+                work,
+                own.seconds,
+                "scikit-learn",
+                peer.seconds,
+                2,
+                f"differs by {gap:.0e}",
+                f"`{method}`",
+            )
 
 
 def _streaming() -> Iterator[Row]:
@@ -108,7 +118,9 @@ def _streaming() -> Iterator[Row]:
         )
         work = f"`partial_fit`, {count:,} x {columns} in batches of {batch:,}, k={k}"
         quality = against(own.result.score(X), peer.result.score(X))
-        yield Row(work, own.seconds, "MiniBatchKMeans", peer.seconds, 2, quality)
+        yield Row(
+            work, own.seconds, "MiniBatchKMeans", peer.seconds, 2, quality, "`KMeans.partial_fit`"
+        )
 
 
 def rows() -> Iterator[Row]:
@@ -138,9 +150,10 @@ def _serial_share(model: Any, X: Any) -> float:
 
 
 def quality() -> Iterator[tuple[str, str, str]]:
+    shares = []
     for count, columns, k in [(1_000_000, 3, 8), (1_000_000, 16, 32), (100_000, 64, 100)]:
         X = overlapping(count, columns, k)
-        plain = _serial_share(covey.KMeans(k, init=X[:k], max_iter=30, tol=0), X)
-        default = _serial_share(covey.KMeans(k, random_state=0), X)
-        measure = f"Share of a fit on one thread, {count:,} x {columns}, k={k}"
-        yield measure, f"{plain:.1%} (Lloyd), {default:.1%} (default)", "under 10%"
+        shares.append(_serial_share(covey.KMeans(k, init=X[:k], max_iter=30, tol=0), X))
+        shares.append(_serial_share(covey.KMeans(k, random_state=0), X))
+    span = f"{min(shares):.0%} to {max(shares):.0%}"
+    yield "Share of a large fit that other threads cannot take", span, "under 10%"

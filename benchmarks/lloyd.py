@@ -69,4 +69,12 @@ def rows() -> Iterator[Row]:
         quality = against(ours.result.inertia_, usual.result.inertia_)
         quality += f"; {usual.seconds / ours.seconds:.1f}x scikit-learn"
         work = f"30 Lloyd iterations, {count:,} x {columns} {np.dtype(dtype)}, k={k}"
-        yield Row(work, ours.seconds, fastest, peers[fastest].seconds, target, quality)
+        yield Row(
+            work,
+            ours.seconds,
+            fastest,
+            peers[fastest].seconds,
+            target,
+            quality,
+            "30 Lloyd iterations",
+        )

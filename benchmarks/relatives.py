@@ -92,4 +92,5 @@ def _compare(
     quality = f"ARI {adjusted_rand_score(own.result, peer.result):.3f} with the peer"
     if noise := np.mean(own.result < 0):
         quality += f"; {noise:.0%} noise"
-    return Row(f"{work}, {case}", own.seconds, case.peer, peer.seconds, case.target, quality)
+    kind = work.partition(",")[0]
+    return Row(f"{work}, {case}", own.seconds, case.peer, peer.seconds, case.target, quality, kind)

@@ -27,7 +27,7 @@ def rows() -> Iterator[Row]:
         own, peer = (timed(partial(m.silhouette_samples, X, labels), 9) for m in (covey, metrics))
         gap = f"every row within {np.abs(own.result - peer.result).max():.0e}"
         work = f"Exact silhouette, {count:,} x {columns}"
-        yield Row(work, own.seconds, "scikit-learn", peer.seconds, target, gap)
+        yield Row(work, own.seconds, "scikit-learn", peer.seconds, target, gap, "Exact silhouette")
 
     X = overlapping(50_000, 3, 5, seed=1)
     own, peer = timed(partial(covey.choose_k, X, _KS)), timed(partial(_textbook_loop, X))
