@@ -166,6 +166,17 @@ def test_decimal_commas_are_read_whether_or_not_loading_kept_them(run_sql):
         assert sorted(run_sql(result, loaded, orders="loaded")) == expected(result)
 
 
+def test_points_that_may_part_thousands_are_never_taken_for_decimals(run_sql):
+    log = synthetic_log(400).with_columns(pl.col("amount").abs().round().cast(pl.Int64) % 900 + 1)
+    bare = log.with_columns(amount=pl.format("{}.000", "amount"))
+    signed = log.with_columns(amount=pl.format("{}.000 €", "amount"))
+    result = covey.segment(signed, k=6, decimal="comma")
+    assert sorted(run_sql(result, signed, orders="loaded")) == expected(result)
+    for _, segment, name in run_sql(result, bare, orders="loaded"):
+        assert segment is None
+        assert name.endswith(".000 (decimals or thousands?)")
+
+
 def test_the_season_is_judged_when_the_query_runs(run_sql):
     rng = np.random.default_rng(0)
     rows = [

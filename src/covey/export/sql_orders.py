@@ -315,16 +315,21 @@ def _rounded(name: str) -> str:
 
 def _as_plain(text: str, currency: str | None, decimal_comma: bool) -> str:
     """Return the text of a number, with $1,234.50 or 1.234,50 € as 1234.50 if the log had those."""
-    is_grouped, plain = f"{text} LIKE '%,___.%'", f"REPLACE({text}, ',', '')"
+    bare = text
+    for sign in currency_spellings(currency) if currency else ():
+        bare = f"REPLACE({bare}, {text_literal(sign)}, '')"
+    bare = f"TRIM({bare})"
+    cases = [(f"{text} LIKE '%,___.%'", f"REPLACE({bare}, ',', '')")]
     if decimal_comma:
         # Loading may have made numbers of the column. Any one cell shows that it has not.
-        shows = f"CASE WHEN {text} LIKE '%,%' OR {text} LIKE '%.%.%' THEN 1 END"
-        is_grouped = f"MAX({shows}) OVER () = 1"
-        plain = f"REPLACE(REPLACE({text}, '.', ''), ',', '.')"
-    plain = first_true([(is_grouped, plain)], text)
-    for sign in currency_spellings(currency) if currency else ():
-        plain = f"REPLACE({plain}, {text_literal(sign)}, '')"
-    return unless_missing(text, f"TRIM({plain})")
+        is_text = f"{text} LIKE '%,%' OR {text} LIKE '%.%.%' OR {bare} <> TRIM({text})"
+        in_threes = f"CASE WHEN {text} LIKE '%.___' THEN 1 WHEN {text} LIKE '%.%' THEN 0 END"
+        without_points = f"REPLACE(REPLACE({bare}, '.', ''), ',', '.')"
+        cases = [
+            (f"MAX(CASE WHEN {is_text} THEN 1 END) OVER () = 1", without_points),
+            (f"MIN({in_threes}) OVER () = 1", f"{text} || ' (decimals or thousands?)'"),
+        ]
+    return unless_missing(text, first_true(cases, bare))
 
 
 def _as_number(text: str) -> str:
