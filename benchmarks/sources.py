@@ -107,9 +107,8 @@ def _compare(
 ) -> Row:
     own, theirs = in_turns(ours, lambda: _rfm(read()), repeats=2)
     same = np.allclose(own.result.sort("customer").drop("customer"), theirs.result)
-    return Row(
-        work, own.seconds, peer, theirs.seconds, 2, "the same table" if same else "DIFFERENT"
-    )
+    answer = "the same table" if same else "DIFFERENT"
+    return Row(work, own.seconds, peer, theirs.seconds, 2, answer)
 
 
 def _rfm(rows: pd.DataFrame) -> pd.DataFrame:
