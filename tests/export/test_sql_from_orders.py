@@ -166,6 +166,13 @@ def test_decimal_commas_are_read_whether_or_not_loading_kept_them(run_sql):
         assert sorted(run_sql(result, loaded, orders="loaded")) == expected(result)
 
 
+def test_whole_amounts_with_commas_between_thousands(run_sql):
+    log = synthetic_log(400)
+    text = log.with_columns(amount=pl.Series([f"{60 * each:,.0f}" for each in log["amount"].abs()]))
+    result = covey.segment(text, k=6, decimal="point")
+    assert sorted(run_sql(result, text, orders="loaded")) == expected(result)
+
+
 def test_points_that_may_part_thousands_are_never_taken_for_decimals(run_sql):
     log = synthetic_log(400).with_columns(pl.col("amount").abs().round().cast(pl.Int64) % 900 + 1)
     bare = log.with_columns(amount=pl.format("{}.000", "amount"))

@@ -3,7 +3,7 @@
 import pytest
 from log_data import HEADER, customers_of, early, figures
 
-from covey.errors import ColumnError
+from covey.errors import ColumnError, FileError
 
 BY_CUSTOMER = """\
 Sales by Customer Detail,,,,,,
@@ -34,6 +34,12 @@ def test_a_heading_names_the_customer_of_the_rows_below_it(save):
         "Total Sports": (1, 5),
         "Total Sports:Shop": (1, 30),
     }
+
+
+def test_each_group_ends_at_its_own_total(save):
+    assert "Bo Kim" in figures(save(BY_CUSTOMER.replace("Ann Lee", "Lunch with Subway")))
+    with pytest.raises(FileError, match=r"'Ann Lee' .* has no row of totals"):
+        figures(save(BY_CUSTOMER.replace("Total for Ann Lee,,,,,0,$800.00\n", "")))
 
 
 def test_neither_other_headings_nor_descriptions_pass_for_customers(save):

@@ -96,3 +96,15 @@ def test_a_credit_note_far_below_plain_numbers_is_asked_about(save):
 def test_discounts_that_begin_far_down_show_which_column_was_paid(save):
     rows = [*early("{order},C{customer},{day},10,0,10"), *["900,C1,2024-11-01,10,4,6"] * 5]
     assert figures(save(HEADER + ",discount,payable", *rows))["C1"] == (11, 130)
+
+
+def test_line_breaks_in_cells_hide_no_later_status(save, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 10_000)
+    monkeypatch.setattr(parts, "_SAMPLE_BYTES", 5_000)
+    kinds = ["cancelled" if 8_000 < at < 9_000 else "paid" for at in range(20_000)]
+    rows = [
+        f'{at},C{at % 50},2024-01-{at % 28 + 1:02},10,"{at % 90} High St\nLeeds",{kind}'
+        for at, kind in enumerate(kinds)
+    ]
+    found = figures(save(HEADER + ",address,col7", *rows))
+    assert sum(spend for _, spend in found.values()) == 10 * kinds.count("paid")

@@ -9,17 +9,14 @@ import datetime as dt
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
-from string import ascii_uppercase
 
 from covey.errors import ModelError
+from covey.export.sql_cells import as_iso, as_level, as_number, as_plain, is_in_series
 from covey.export.sql_identities import as_id, customer_key, id_cells, identity_steps
 from covey.export.sql_text import (
-    DIGITS,
     cell_text,
     day_number,
     first_true,
-    is_made_of,
     literal,
     lower_cases,
     select,
@@ -32,8 +29,8 @@ from covey.options import NONE
 from covey.parsers import split_pairs
 from covey.segmentation.model import LogReading
 from covey.transactions.currencies import MINOR_UNITS, currency_code, currency_spellings
-from covey.transactions.log_roles import Status, is_named
-from covey.transactions.meanings import undated, usual_meanings
+from covey.transactions.log_roles import Status
+from covey.transactions.meanings import usual_meanings
 from covey.transactions.measures import (
     ENTRY_COLUMNS,
     HALF_LIFE,
@@ -42,14 +39,13 @@ from covey.transactions.measures import (
     WHOLE_WEIGHT,
 )
 from covey.transactions.money import ROLES, MoneyRules
+from covey.transactions.review.lines import NEARLY_ALL, USUAL
 from covey.transactions.saved_rules import SavedRules
 
 Steps = Iterator[tuple[str, str]]  # The name of each step, and its SELECT
 
 _ENTRY = 'customer, "order", day, bought'
 _SUMS = "amount, discount"
-_MARKS = " -/_.#:"  # Between the parts of a document number
-_NEARLY_ALL, _USUAL = 0.95, 0.2  # Of orders, for an amount to look like a repeated total
 
 
 @dataclass(frozen=True)
@@ -121,16 +117,16 @@ class OrdersQuery:
         filled = {alias: unless_missing(alias) for alias in cells}
         filled |= {alias: as_id(alias) for alias in (*ids, "number") if alias in cells}
         filled |= {
-            role: _as_plain(role, self.log.currency, self.rules.decimal_comma) for role in money
+            role: as_plain(role, self.log.currency, self.rules.decimal_comma) for role in money
         }
-        filled["written"] = _as_iso("written", self.rules.date_order)
+        filled["written"] = as_iso("written", self.rules.date_order)
         yield "covey_filled", select(filled, "covey_cells")
 
         rows = {"day": self._day("written")}
         # Without a number, a row is an order of its own.
         own = "'row ' || CAST(ROW_NUMBER() OVER () AS TEXT)"
         rows['"order"'] = f"COALESCE(number, {own})" if "number" in cells else "CAST(NULL AS TEXT)"
-        rows |= {role: _as_number(role) for role in money}
+        rows |= {role: as_number(role) for role in money}
         rows |= {"status": self._status(statuses, series), "fault": self._fault(money, statuses)}
         rows |= {"currency": "UPPER(currency)"} if "currency" in cells else {}
         yield "covey_rows", select(rows, "covey_filled", *ids)
@@ -148,12 +144,12 @@ class OrdersQuery:
         cases = []
         for status in sorted(set(Status) - {Status.SOLD}, reverse=True):
             tests = [
-                f"{_level(alias, column)} IN {lower_cases(values)}"
+                f"{as_level(alias, column)} IN {lower_cases(values)}"
                 for alias, column in statuses.items()
                 if (values := [v for v, means in self._statuses[column].items() if means == status])
             ]
             tests += [
-                _is_in_series(alias, letters)
+                is_in_series(alias, letters)
                 for alias, column in series.items()
                 for letters, means in self.rules.series[column].items()
                 if means == status
@@ -163,10 +159,10 @@ class OrdersQuery:
 
     def _fault(self, money: Iterable[str], statuses: dict[str, str]) -> str:
         tests = {"written": ("Unreadable date", f"{day_number('written')} IS NULL")}
-        tests |= {role: (f"Unreadable {role}", f"{_as_number(role)} IS NULL") for role in money}
+        tests |= {role: (f"Unreadable {role}", f"{as_number(role)} IS NULL") for role in money}
         for alias, column in statuses.items():
             known = lower_cases(["", *self._statuses[column]])
-            tests[alias] = "Unknown status", f"{_level(alias, column)} NOT IN {known}"
+            tests[alias] = "Unknown status", f"{as_level(alias, column)} NOT IN {known}"
         cases = (
             (f"{alias} IS NOT NULL AND {test}", f"'{what}: ' || {alias}")
             for alias, (what, test) in tests.items()
@@ -273,8 +269,8 @@ class OrdersQuery:
             'FROM covey_money WHERE bought GROUP BY customer, "order"'
         )
         even = "SUM(CASE WHEN sums = 1 THEN is_long ELSE 0 END)"
-        repeats = f"{even} >= {_NEARLY_ALL} * SUM(is_long) AND {even} > {_USUAL} * COUNT(*)"
-        advice = text_literal("Each line may repeat its order's total: segment again with --like")
+        repeats = f"{even} >= {NEARLY_ALL} * SUM(is_long) AND {even} > {USUAL} * COUNT(*)"
+        advice = text_literal("Each line may repeat its order's total: segment these orders again")
         return f"(SELECT CASE WHEN {repeats} THEN {advice} END FROM ({orders}) AS orders)"
 
 
@@ -311,67 +307,3 @@ def _rounded(name: str) -> str:
         return measure.aggregation
     scale = 10**measure.decimals  # PostgreSQL rounds a float only to a whole number.
     return f"ROUND(({measure.aggregation}) * {scale}) / {scale}"
-
-
-def _as_plain(text: str, currency: str | None, decimal_comma: bool) -> str:
-    """Return the text of a number, with $1,234.50 or 1.234,50 € as 1234.50 if the log had those."""
-    bare = text
-    for sign in currency_spellings(currency) if currency else ():
-        bare = f"REPLACE({bare}, {text_literal(sign)}, '')"
-    bare = f"TRIM({bare})"
-    cases = [(f"{text} LIKE '%,___.%'", f"REPLACE({bare}, ',', '')")]
-    if decimal_comma:
-        # Loading may have made numbers of the column. Any one cell shows that it has not.
-        is_text = f"{text} LIKE '%,%' OR {text} LIKE '%.%.%' OR {bare} <> TRIM({text})"
-        in_threes = f"CASE WHEN {text} LIKE '%.___' THEN 1 WHEN {text} LIKE '%.%' THEN 0 END"
-        without_points = f"REPLACE(REPLACE({bare}, '.', ''), ',', '.')"
-        cases = [
-            (f"MAX(CASE WHEN {is_text} THEN 1 END) OVER () = 1", without_points),
-            (f"MIN({in_threes}) OVER () = 1", f"{text} || ' (decimals or thousands?)'"),
-        ]
-    return unless_missing(text, first_true(cases, bare))
-
-
-def _as_number(text: str) -> str:
-    # SQLite would cast 1.500.000 or 12- by their first digits.
-    is_plain = f"{text} NOT LIKE '%.%.%' AND SUBSTR({text}, LENGTH({text})) NOT IN ('', '-', '+')"
-    is_plain += f" AND {is_made_of(text, DIGITS + '.-+eE')}"
-    return f"CASE WHEN {is_plain} THEN CAST({text} AS DOUBLE PRECISION) END"
-
-
-def _as_iso(text: str, order: str | None) -> str:
-    """Return the text of a date, with the likes of 1/31/2024 or 31.01.2024 written year first."""
-    cases = []
-    dashed = f"REPLACE(REPLACE(SUBSTR({text}, 1, 10), '/', '-'), '.', '-')"
-    for year, first, second in product((2, 4), (1, 2), (1, 2)) if order in ("dmy", "mdy") else ():
-        starts = 1, first + 2, first + second + 3
-        fields = [
-            ("'0' || " if width == 1 else "") + f"SUBSTR({text}, {start}, {width})"
-            for start, width in zip(starts, (first, second, year), strict=True)
-        ]
-        if year == 2:
-            fields[2] = f"CASE WHEN {fields[2]} < '69' THEN '20' ELSE '19' END || {fields[2]}"
-        parts = dict(zip(str(order), fields, strict=True))
-        shape = f"{'_' * first}-{'_' * second}-{'__ ' if year == 2 else '____'}%"
-        fits = f"{dashed} || ' ' LIKE '{shape}'"
-        cases.append((fits, " || '-' || ".join(parts[name] for name in "ymd")))
-    return unless_missing(text, first_true([*cases, (f"{dashed} LIKE '____-__-__'", dashed)], text))
-
-
-def _level(text: str, column: str) -> str:
-    """Return a status cell as `meanings.as_levels` does, in small letters."""
-    if is_named(column, "stamp"):
-        return f"CASE WHEN LTRIM({text}, '0-: ') <> '' THEN 'yes' ELSE '{undated(column)}' END"
-    return f"LOWER({text})"
-
-
-def _is_in_series(number: str, letters: str) -> str:
-    """Return whether a number has these letters before its digits: CN-7, or after a branch's."""
-    first = f"LTRIM(UPPER({number}), '{_MARKS}{DIGITS}')"
-    second = f"SUBSTR(LTRIM({first}, '{ascii_uppercase}'), 2)"
-    tests = []
-    for text in (first, second):
-        following = f"SUBSTR(LTRIM(SUBSTR({text}, {len(letters) + 1}), '{_MARKS}'), 1, 1)"
-        begins = f"SUBSTR({text}, 1, {len(letters)}) = {text_literal(letters)}"
-        tests.append(f"{begins} AND {following} IN {text_list(DIGITS)}")
-    return " OR ".join(tests)

@@ -9,7 +9,7 @@ from typing import Literal
 from covey.tables.names import name_words
 from covey.tables.vocabulary import says
 
-Meaning = Literal["name", "word", "place", "brand"]
+Sense = Literal["name", "word", "place", "brand"]
 LEXICON_FILE = Path(__file__).with_name("lexicon.txt")
 
 _LONGEST_NAME = 6  # Words
@@ -23,17 +23,17 @@ def folded_words(text: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", " ".join(name_words(text)))
 
 
-def meanings(text: str) -> set[Meaning]:
+def senses(text: str) -> set[Sense]:
     """Return all that the text could be. `Rose` is a name and a word, and `Xyzzy` is nothing."""
     words = folded_words(text)
     whole = "".join(words)
-    found: dict[Meaning, bool] = {
+    found: dict[Sense, bool] = {
         "name": is_shaped_like_a_name(text) and (_is_name(words) or _is_login(text, whole)),
         "word": all(word in _entries("word") for word in words) and not _INITIAL.search(text),
         "place": whole in _entries("place") or says(text, "personal_values.region"),
         "brand": whole in _entries("brand"),
     }
-    return {meaning for meaning, holds in found.items() if holds}
+    return {sense for sense, holds in found.items() if holds}
 
 
 def is_shaped_like_a_name(text: str) -> bool:
@@ -44,11 +44,16 @@ def is_shaped_like_a_name(text: str) -> bool:
 
 
 def mentions_a_name(text: str) -> bool:
-    """`Referred by Carla Diaz`: two names in a row that are no words, brands or places."""
-    names, places = _entries("name"), _entries("place")
+    """`Referred by Carla Diaz`: two names in a row that are no words, brands or places.
+
+    One of them may be a word too, if both have capitals and it is the second: `John Smith`.
+    """
+    names, places, words = _entries("name"), _entries("place"), _entries("word")
+    capitalised = {word for each in text.split() if each.istitle() for word in folded_words(each)}
     return any(
         names.issuperset(pair)
-        and _entries("word").isdisjoint(pair)
+        and pair[0] not in words
+        and (pair[1] not in words or (capitalised.issuperset(pair) and pair[0] not in places))
         and _entries("brand").isdisjoint(pair)
         and not (places.issuperset(pair) or "".join(pair) in places)
         for pair in pairwise(folded_words(text))
@@ -59,9 +64,14 @@ def _is_name(words: list[str]) -> bool:
     """At least half of the words are known as names, and none is a mere word."""
     if says(" ".join(words), "personal_values.title"):
         return True
-    long = [word for word in words if len(word) > 2 or not word.isascii()] or words
+    long = [word for word in words if not _is_initial_or_particle(word)] or words
     others = [word for word in long if not _is_name_word(word)]
     return 2 * len(others) <= len(long) and _entries("word").isdisjoint(others)
+
+
+def _is_initial_or_particle(word: str) -> bool:
+    """`J`, `И` or `de`. In scripts that have no capitals, one sign can be a name."""
+    return word.islower() and len(word) <= (2 if word.isascii() else 1)
 
 
 def _is_name_word(word: str) -> bool:
@@ -92,6 +102,6 @@ def _is_login(text: str, letters: str) -> bool:
 
 
 @cache
-def _entries(meaning: Meaning) -> frozenset[str]:
-    section = LEXICON_FILE.read_text(encoding="utf-8").partition(f"[{meaning}]")[2]
+def _entries(sense: Sense) -> frozenset[str]:
+    section = LEXICON_FILE.read_text(encoding="utf-8").partition(f"[{sense}]")[2]
     return frozenset(section.partition("[")[0].split())

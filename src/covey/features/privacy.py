@@ -14,7 +14,7 @@ import polars as pl
 
 from covey.arrays import Floats
 from covey.features import headers
-from covey.features.lexicon import folded_words, is_shaped_like_a_name, meanings, mentions_a_name
+from covey.features.lexicon import folded_words, is_shaped_like_a_name, mentions_a_name, senses
 from covey.tables.names import fold
 from covey.tables.vocabulary import says
 
@@ -169,8 +169,9 @@ def _is_telephone(value: str) -> bool:
 
 
 def _is_address(value: str) -> bool:
-    """A number with a word for a street, or several words that end in a postcode."""
-    if not re.search(r"\d", value):
+    """A house's number or name with a word for a street, or words that end in a postcode."""
+    house, comma, _ = value.partition(",")
+    if not re.search(r"\d", value) and not (comma and says(house, "personal_values.house")):
         return False
     text = " ".join(fold(value).split())
     on_a_street = says(re.sub(r"\d(st|rd)\b", "", text), "personal_values.street") and len(text) > 6
@@ -192,13 +193,13 @@ def _are_numbered_streets(values: list[str]) -> bool:
 
 def _names_goods(value: str) -> bool:
     """`Store 12`, `24 months` or `Xperia 5`: ordinary words and brands alone."""
-    return all(meanings(word) & {"word", "brand"} for word in folded_words(value))
+    return all(senses(word) & {"word", "brand"} for word in folded_words(value))
 
 
 def _are_names(header: str, values: list[str]) -> bool:
     """Return whether more of the values could be names than words, places or brands."""
-    read = [meanings(value) for value in values]
-    counts = Counter(meaning for each in read for meaning in each)
+    read = [senses(value) for value in values]
+    counts = Counter(sense for each in read for sense in each)
     names = counts.pop("name", 0)
     if says(header, "privacy.staff"):
         # No list has every name, so under such a header whatever is unknown counts as one.

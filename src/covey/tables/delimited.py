@@ -7,6 +7,7 @@ import codecs
 import io
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -233,11 +234,10 @@ class TextPart(Part):
         if length <= BLOCK_BYTES:
             return super().spread(columns)
         size = _RUN_ROWS * length // max(self.estimated_rows, _RUNS * _RUN_ROWS)
-        lines = body.file.read(body.end - size, body.end).split(b"\n")[1:]
-        for start in range(body.start, body.end - size, length // _RUNS):
-            lines += body.file.read(start, start + size).split(b"\n")[1:-1]
-        cells = (_cells(line, body.separator) for line in lines)
-        rows = [row for row in cells if row and len(row) == body.layout.width]
+        runs = [body.file.read(body.end - size, body.end) + b"\n\n"]
+        starts = range(body.start, body.end - size, length // _RUNS)
+        runs += [body.file.read(start, start + size) for start in starts]
+        rows = [row for run in runs for row in _whole_rows(run, body.separator, body.layout.width)]
         where = dict(zip(self.columns, body.layout.positions, strict=True))
         found = {name: [row[where[name]] or None for row in rows] for name in columns}
         return pl.DataFrame(found, dict.fromkeys(columns, pl.String))
@@ -383,6 +383,17 @@ def _cells(line: bytes, separator: str) -> TextRow | None:
         return None
     text = line.decode(errors="replace").replace("\r", "")
     return [cell.strip() for cell in next(records([text], separator), [])]
+
+
+def _whole_rows(run: bytes, separator: str, width: int) -> list[TextRow]:
+    """Return the rows in a run of bytes that may begin and end anywhere, even inside quotes."""
+    text = run.decode(errors="replace").replace("\r", "")
+    readings: list[list[TextRow]] = [[]]
+    for opening in ("", '"'):
+        with suppress(CsvError):
+            rows = list(records(io.StringIO(opening + text), separator))[1:-1]
+            readings.append([[cell.strip() for cell in row] for row in rows if len(row) == width])
+    return max(readings, key=len)
 
 
 def _describe(

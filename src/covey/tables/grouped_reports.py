@@ -8,9 +8,8 @@ from pathlib import Path
 from covey.errors import FileError
 from covey.tables.files import TextFile
 from covey.tables.layout import Layout, TextRow
+from covey.tables.names import quoted
 from covey.tables.separators import CsvError, records
-
-_GROUP_TOTAL = re.compile(r"(?i)total(?: for)? (.+?)(?: with sub.*)?")
 
 
 def is_grouped(rows: list[TextRow], layout: Layout) -> bool:
@@ -19,8 +18,8 @@ def is_grouped(rows: list[TextRow], layout: Layout) -> bool:
         return False
     marked = [row for row in rows[layout.first_row :] if row and row[0]]
     headings = {row[0] for row in marked if not any(row[1:])}
-    closed = [_closed_by(row[0]) for row in marked if any(row[1:])]
-    return 2 * sum(name in headings for name in closed) > len(closed)
+    totals = [row[0] for row in marked if any(row[1:])]
+    return 2 * sum(not headings.isdisjoint(_may_close(cell)) for cell in totals) > len(totals)
 
 
 def with_groups_filled(
@@ -42,6 +41,11 @@ def with_groups_filled(
                 writer.writerow(row if at < layout.first_row else _filled(row, headings))
         except (CsvError, UnicodeDecodeError) as error:
             raise FileError(f"{file.name} cannot be read: {error}. Export it again.") from None
+    if headings:
+        raise FileError(
+            f"The group {quoted(headings[0])} in {file.name} has no row of totals, so it is not "
+            "clear where it ends. Export the report again."
+        )
     return replace(file, path=scratch, temporary=True)
 
 
@@ -52,7 +56,7 @@ def _filled(row: list[str], headings: list[str]) -> list[str]:
     first, rest = row[0].strip(), row[1:]
     if not first:
         return [":".join(headings), *rest]
-    if headings and _closed_by(first) == headings[-1]:
+    if headings and headings[-1] in _may_close(first):
         headings.pop()
     elif not any(rest):
         headings.append(first)
@@ -61,6 +65,7 @@ def _filled(row: list[str], headings: list[str]) -> list[str]:
     return []
 
 
-def _closed_by(cell: str) -> str | None:
-    found = _GROUP_TOTAL.fullmatch(cell)
-    return found[1] if found else None
+def _may_close(cell: str) -> set[str]:
+    """Return the headings of which a cell could be the total."""
+    found = re.fullmatch(r"(?i)total(?: for)? (.+)", cell)
+    return {found[1], re.sub(r"(?i)(.*) with sub.*", r"\1", found[1])} if found else set()

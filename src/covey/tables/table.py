@@ -73,7 +73,7 @@ class Table:
                 raise ColumnError(
                     f"{part.name} has no column {listed(absent)}, which another file has. "
                     "Files that are read together need the same columns: rename them, or name "
-                    "only the files that belong together."
+                    f"only those, and add the columns of the others with {mention('join')}."
                 )
 
     def collect(self) -> pl.DataFrame:

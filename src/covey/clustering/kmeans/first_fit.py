@@ -23,7 +23,8 @@ _tried = threading.Lock()  # Taken once and kept, so that only one thread ever t
 
 def compile_side_by_side(rows: DenseRows) -> None:
     """Compile both kernels for such rows, if this process has found the cache empty."""
-    if not cache.saved or "search_centres" in cache.loaded | cache.saved:
+    is_compiling = bool(cache.saved)
+    if not is_compiling or "search_centres" in cache.loaded | cache.saved:
         return
     # In a frozen program, `sys.executable` is the program itself.
     if thread_count() == 1 or getattr(sys, "frozen", False) or not _tried.acquire(blocking=False):

@@ -305,9 +305,9 @@ def _choose(tried: dict[int, _Tiering], most: int) -> tuple[_Tiering, str]:
     chosen = next(stable, worthwhile[0])
     value = MEASURES[chosen.binned.column].label
     reason = (
-        f"each stage has one, and the rest are tiers of {value}"
+        f"each stage has a segment, and the rest are tiers of {value}"
         if chosen.k > stages
-        else "each stage has one"
+        else "each stage has a segment"
     )
     reason += f". They explain {percent(chosen.explained)} of the differences in {value}"
     following = tried.get(chosen.k + 1)

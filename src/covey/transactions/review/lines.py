@@ -7,7 +7,8 @@ from covey.options import NONE
 from covey.transactions.log_roles import Status, is_named
 from covey.transactions.review.findings import Review
 
-_NEARLY_ALL = 0.95
+NEARLY_ALL = 0.95
+USUAL = 0.2  # The share of orders with several lines, in a log of lines
 _FEWEST_LINES = 8
 _SMALL_COUNT = 100
 
@@ -54,18 +55,14 @@ def _repeats_total(review: Review, amount: str) -> bool:
     orders = _orders(review, "amount")
     several = orders.filter(pl.col("lines") > 1)
     even = several.filter(pl.col("sums") == 1)
-    if (
-        even.is_empty()
-        or even.height < _NEARLY_ALL * several.height
-        or is_named(amount, "one_line")
-    ):
+    if even.is_empty() or even.height < NEARLY_ALL * several.height or is_named(amount, "one_line"):
         return False
     telling = even.filter(pl.col("kinds") > 1)
     for cost, verdict in (("dearest", False), ("goods", True)):
         if 2 * ((telling[cost] - telling["sum"]).abs() < 0.02).sum() > telling.height:
             return verdict
     if is_named(amount, "whole_order"):
-        return telling.height > 0 or several.height >= 0.2 * orders.height
+        return telling.height > 0 or several.height >= USUAL * orders.height
     if telling.height < 2 or orders["sum"].n_unique() <= 2 < orders.height:  # All at one price
         return False
     if is_named(amount, "total"):
@@ -115,7 +112,7 @@ def factors(review: Review) -> None:
     as_total = {f"{roles.spend!r} is the line's total": {"amount": roles.spend}}
     if roles.amount and price and not quantity and is_named(roles.amount, "perhaps_count"):
         sizes = lines["amount"].abs()
-        small = (sizes <= _SMALL_COUNT).sum() >= _NEARLY_ALL * len(sizes)
+        small = (sizes <= _SMALL_COUNT).sum() >= NEARLY_ALL * len(sizes)
         if small and (sizes == sizes.floor()).all():
             as_count = {"It counts the items": {"quantity": roles.amount, "price": price}}
             as_count[f"{price!r} is the line's total"] = {"amount": price}
@@ -136,7 +133,7 @@ def unused_discount(review: Review) -> None:
         return
     lines = review.tally.orders.filter(pl.col("discount") > 0, pl.col("amount") > 0)
     gaps = lines["amount"] - lines["price"] * lines["quantity"].fill_null(1)
-    if roles.asked.discount is None and (gaps.abs() < 0.02).sum() > _NEARLY_ALL * len(gaps):
+    if roles.asked.discount is None and (gaps.abs() < 0.02).sum() > NEARLY_ALL * len(gaps):
         choices = {"It is": {"discount": discount}, "The price allows for it": {"discount": NONE}}
         text = (
             f"{roles.amount!r} is the quantity times the price. Is {discount!r} still to come off?"
@@ -157,4 +154,4 @@ def _may_be_either(lines: pl.DataFrame, column: str, is_amount: bool) -> bool:
     odd = lines.filter(pl.col("quantity") > 1, 10_000 % pl.col("quantity") != 0)
     telling = odd.select(value, divides).unique()
     enough = telling.height >= _FEWEST_LINES and not is_named(column, "says_unit")
-    return enough and telling["divides"].sum() >= _NEARLY_ALL * telling.height
+    return enough and telling["divides"].sum() >= NEARLY_ALL * telling.height
