@@ -1,7 +1,7 @@
 """`python -m benchmarks.calibrate_verdict [DRAWS]` finds the verdict's constants.
 
-The score of each bar in `validation/valleys.py` is the lowest that parts few enough draws from
-single populations. `MINGLED` is passed by one in five pairs of bell curves that are just apart. The
+The score of each bar in `validation/valleys.py` is at least the lowest that parts few enough draws
+from single populations. One in five pairs of bell curves that are just apart exceeds `MINGLED`. The
 tests and the other benchmarks use none of these generators, so they check the result on other data.
 """
 
