@@ -6,6 +6,7 @@ An order's sums are shared among its lines. The columns of a customer or a produ
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -19,8 +20,18 @@ from covey.tables.names import listed, match_name
 from covey.tables.numbers import read_numbers, rough_numbers, settle_mark
 from covey.tables.vocabulary import called, section
 
+if TYPE_CHECKING:
+    from covey.tables.table import Table
+
 _MONEY_OPTIONS = ("amount", "refund")
 _VALUE_UNITS = 1_000  # A line's value is counted in whole thousandths, so that its sums are exact.
+
+
+class Orders(NamedTuple):
+    """The orders in a table that joins them to their lines."""
+
+    table: "Table"  # As it was before the join
+    repeated: frozenset[str]  # Its columns that stand whole on each of an order's lines
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,14 @@ class JoinMoney:
         return [found for name in names if (found := match_name(name, self.one.table.columns))]
 
     @cached_property
+    def _totals(self) -> list[str]:
+        """The columns of `one` whose names say, or hint, that they are its amount."""
+        words, columns = section("roles")["amount"], self.one.table.columns
+        hinted = [name for hint in words["hints"] for name in called(columns, hint)]
+        barred = called(columns, words["unless"])
+        return [*self.one.named("amount"), *(name for name in hinted if name not in barred)]
+
+    @cached_property
     def of_orders(self) -> list[str]:
         """The columns in which an order's row may hold a sum of money."""
         if not self.is_orders:
@@ -53,11 +72,16 @@ class JoinMoney:
             for name in self.one.named(role)
         }
         named |= {
+            *self._totals,
             *called(columns, log["of_order"]),
             *self._given((*_MONEY_OPTIONS, "price", "discount")),
         }
+        sample = self.one.table.sample
+        # 'Billed' may as well hold yes or no, as 1 or 0.
+        paid = called(columns, log["perhaps_paid"])
+        named |= {name for name in paid if (rough_numbers(sample[name]).abs() > 1).any()}
         if not (self.one.has_money or self.many.has_money):  # Then fractions are taken for money.
-            cells = self.one.table.sample.cast(pl.String)
+            cells = sample.cast(pl.String)
             named |= {
                 each.name for each in cells if each.str.contains(r"^\W*\d+[.,]\d\d?\W*$").any()
             }
@@ -67,7 +91,6 @@ class JoinMoney:
             *self.one_key,
         }
         named -= {*self.one.table.descriptive, *self.one.named("quantity")}
-        sample = self.one.table.sample
         return [name for name in columns if name in named and _holds_numbers(sample[name])]
 
     @property
@@ -126,16 +149,25 @@ class JoinMoney:
         if not money:
             return dict(self.one.table.settled)
         settled = {"amount_per": "line"}
-        totals = [name for name in self.one.named("amount") if name in money]
+        totals = [name for name in self._totals if name in money]
         if any(map(self._option, ("amount", "price"))):
             totals = self._given(("amount", "price"))
-        elif totals and self.many.has_money:
-            settled["amount"] = totals[0]
         if totals:  # Copies of a line only divide the total further, so none may be dropped.
             settled["copies"] = "keep"
         if totals and self.many.named("discount") and not self.one.named("discount"):
             settled["discount"] = NONE
         return settled
+
+    def orders(self, money: list[str]) -> Orders | None:
+        """Return the orders as they were, from which the amount is chosen as if without lines."""
+        many, one = self.many.table, self.one.table
+        if money:
+            return Orders(one, frozenset(one.columns) - {*money})
+        if many.orders or one.orders or not self.is_orders:
+            return many.orders or one.orders
+        # Where each order has one line, either table may be the orders.
+        sales = [side for side in (self.many, self.one) if side.is_sales and side.has_money]
+        return Orders(sales[0].table, frozenset()) if sales else None
 
 
 def _holds_numbers(cells: pl.Series) -> bool:

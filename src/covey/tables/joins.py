@@ -239,6 +239,7 @@ class Plan:
             columns=(*own_names.values(), *headers),
             descriptive=frozenset(descriptive),
             settled={**self.many.table.settled, **self.money.settled(money)},
+            orders=self.money.orders(money),
             decisions=list(self._describe(money)),
         )
 

@@ -34,6 +34,7 @@ from covey.tables.files import (
 from covey.tables.forks import check_polars_runs
 from covey.tables.frames import is_json_lines, open_arrow, open_frame, open_json_lines, open_parquet
 from covey.tables.join_keys import Side, check_named_keys
+from covey.tables.join_money import Orders
 from covey.tables.joined_parts import JoinedPart
 from covey.tables.joins import join_all, join_together
 from covey.tables.layout import without_totals
@@ -60,6 +61,7 @@ class Table:
     settled: dict[str, str] = field(
         default_factory=dict
     )  # Options that hold unless others are given
+    orders: Orders | None = None  # Where they have money of their own
 
     def find(self, name: str, option: str | None = None) -> str:
         """Return the column that `name` means, whatever its case and spacing."""

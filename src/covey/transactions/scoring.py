@@ -16,6 +16,7 @@ from covey.tables.column_types import holds_dates
 from covey.tables.numbers import rough_numbers
 from covey.tables.vocabulary import base_key, called, section, spells
 from covey.transactions.log_roles import is_named, named_as
+from covey.transactions.reckoning import is_far_below, is_product
 
 NAMED, HINTED = 20.0, 10.0  # The points for the lowest rank of names, and for a hint
 FEW_VALUES = 12  # No more than this are categories, unless they look like ids
@@ -23,6 +24,9 @@ FEW_REPEATS = 0.03  # A list of customers has about this share of namesakes and 
 
 _TIE_BREAK = 0.25  # Less than the one point between two ranks
 _LAST_RESORT = -15.0  # Puts a name below every hint, yet above the columns with no name
+_BELOW_INVOICED = 2.5  # Puts even a total that was paid below a plain amount that was invoiced
+_BELOW_DISCOUNTED = 1.5  # Puts a gross amount below the net one, which is a rank lower
+_MOST_WITH_EXTRAS = 1.5  # Times the goods' price, once tax and delivery are added
 _COLUMNS_TRIED, _ROWS_TRIED = 15, 500
 _ID = r"@|^\p{L}+[-_ #]?\d+$|^[0-9a-f-]{16,}$"
 _ORDER_NUMBER = r"^#\w*\d|^(?:ch|py|pi|in|txn)_|^(?i:ord|inv)"
@@ -68,6 +72,10 @@ class Scorer:
             if filled := list(filter(self.ever_filled, tied)):
                 return filled
         return []
+
+    def candidates(self, role: str) -> list[str]:
+        """Return the filled columns whose names speak for a role, and whose values allow it."""
+        return list(filter(self.filled, self._scores(role, self.name_points(role))))
 
     def name_points(self, role: str) -> dict[str, float]:
         """Return the points of each free column whose name speaks for the role."""
@@ -244,20 +252,21 @@ class Scorer:
         return _TIE_BREAK if alike else 0
 
     def _as_amount(self, name: str, points: float) -> float | None:
-        priced = "price" in self._factors
+        priced = "price" in self.factors
         if not self.is_numeric(name) or (self.is_flag(name) and points < NAMED + 3):
             # Cells that cannot be read must not hide the amount: reading them will name the first.
             return _LAST_RESORT if points >= NAMED + 3 and not priced else None
         if is_named(name, "unit_price") or self._is_lifetime_total(name):
             return None
-        if self._is_far_below_price(name):
-            return _LAST_RESORT
         if points >= NAMED:
             return (_TIE_BREAK if self._is_product(name) else 0) - self._shortfall(name)
-        if len(self._factors) == 2:
+        if priced and is_far_below(self.numbers(name), self.numbers(self.factors["price"])):
+            return None
+        if len(self.factors) == 2:
             # A vague sum is the customer's if it is the goods and a little more, such as delivery.
-            goods = self.numbers(self._factors["quantity"]) * self.numbers(self._factors["price"])
-            covers = goods.sum() < self.numbers(name).sum() <= 1.5 * float(goods.sum())
+            quantities, prices = map(self.numbers, self.factors.values())
+            goods = float((quantities * prices).sum())
+            covers = goods < self.numbers(name).sum() <= _MOST_WITH_EXTRAS * goods
             return 0 if points and covers else None
         if self._is_product(name):
             return 2
@@ -270,21 +279,14 @@ class Scorer:
     def _shortfall(self, name: str) -> float:
         """Return the points that a named amount loses for being other than the whole sale."""
         if is_named(name, "paid_so_far") and named_as(self.table.columns, "ledger"):
-            return 2.5  # An invoice is a sale, paid or not.
+            return _BELOW_INVOICED  # An invoice is a sale, paid or not.
         if is_named(name, "before_discount") and self.best("discount", by_values=False):
-            return 1.5
+            return _BELOW_DISCOUNTED
         return _TIE_BREAK / 4 if is_named(name, "before_tax") else 0
 
-    def _is_far_below_price(self, name: str) -> bool:
-        """Return whether a column is a weight or a commission, say, beside the goods' price."""
-        if (price := self._factors.get("price")) is None:
-            return False
-        return (2 * self.numbers(name).abs() < self.numbers(price).abs()).sum() > 0.5 * self.ids(
-            name
-        ).count()
-
     @cached_property
-    def _factors(self) -> dict[str, str]:
+    def factors(self) -> dict[str, str]:
+        """The likeliest columns for the quantity and the price, where there are any."""
         found = {role: self.best(role, by_values=False) for role in ("quantity", "price")}
         return {role: names[0] for role, names in found.items() if names}
 
@@ -294,8 +296,7 @@ class Scorer:
         others = {other: values for other, values in self._numeric.items() if other != name}
         counts = [other for other, n in others.items() if (n == n.floor()).all() and (n > 1).any()]
         for count, price in product(counts, others):
-            gaps = others[count] * others[price] - totals
-            if count != price and (gaps.abs() < 0.02).sum() > 0.9 * gaps.count():
+            if count != price and is_product(totals, others[count], others[price]):
                 return not totals.equals(others[price])
         return False
 
