@@ -1,30 +1,11 @@
 """Rows that are no sale, or less of one, though no column is called a status or a refund."""
 
 import pytest
-from log_data import DAYS, HEADER
+from log_data import DAYS, HEADER, answers, log, total
 
 import covey
-from covey.errors import QuestionError
 
 PRICED = "order_id,customer_id,date,qty,unit_price"
-
-
-def log(header, usual, odd):
-    """Forty rows, of which every fourth ends in the odd cells."""
-    ends = [usual, usual, usual, odd] * 10
-    return [header, *(f"{100 + at},C{at % 7},{DAYS[at]},{end}" for at, end in enumerate(ends))]
-
-
-def total(path, **options):
-    return round(covey.rfm(path, **options)["monetary"].sum(), 2)
-
-
-def answers(path):
-    """Return the total that each answer to the log's one question gives."""
-    with pytest.raises(QuestionError) as caught:
-        covey.rfm(path)
-    [question] = caught.value.questions
-    return [total(path, **answer.options) for answer in question.answers]
 
 
 @pytest.mark.parametrize(

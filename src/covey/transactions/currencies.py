@@ -107,6 +107,13 @@ def find_currency_column(scorer: Scorer, spend: str) -> str | None:
     )
 
 
+def has_small_codes(scorer: Scorer) -> bool:
+    """Return whether a column of currencies has its name and its codes in small letters."""
+    names = filter(str.islower, named_as(scorer.free, "currency"))
+    first = (scorer.ids(name).drop_nulls().head(1) for name in names)
+    return any(code.islower() and code.upper() in _CODES for codes in first for code in codes)
+
+
 def is_converted(name: str) -> bool:
     signed = any(sign in name for sign in "$€£¥")
     return bool(

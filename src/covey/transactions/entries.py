@@ -34,7 +34,7 @@ from covey.transactions.identities import (
     written_customers,
 )
 from covey.transactions.kept_lines import keep_lines
-from covey.transactions.log_roles import LogRoles, RowRules, Status
+from covey.transactions.log_roles import LogRoles, RowRules, Status, named_as
 from covey.transactions.meanings import Level, as_levels, credit_series
 from covey.transactions.money import MoneyRules, row_money, with_gross
 from covey.transactions.other_columns import OtherColumns, stated_discounts
@@ -244,6 +244,7 @@ def _sampled_lines(rows: pl.DataFrame, frame: pl.DataFrame, roles: LogRoles) -> 
         quantity=numbers(roles.factors.get("quantity")),
         price=numbers(roles.factors.get("price")),
         kind=hashed(*roles.details, *roles.factors.values()),
+        wares=hashed(*named_as(roles.details, "item"), *roles.factors.values()),
         line=_line_keys(rows["gross"], frame, roles),
         state=hashed(*roles.watched, roles.refund),
         has_status=pl.any_horizontal(False, *told),

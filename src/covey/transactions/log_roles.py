@@ -86,6 +86,7 @@ class LogRoles:
     refund: str | None
     discount: str | None
     currency_column: str | None
+    has_small_codes: bool  # The currency's code is in small letters, as payment APIs write it
     converted: tuple[str, ...]  # Amounts in one currency, where the spend is in several
     first_name: str | None  # Goes before the customer, if that is a last name
     fallback: tuple[str, ...]  # Say who bought where the customer is blank

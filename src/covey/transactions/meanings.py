@@ -23,6 +23,7 @@ STATUSES = {
     "no_sale": Status.NO_SALE,
     "cancelled": Status.CANCELLED,
 }
+_DATE = r"^\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}|^\w+ \w+,? \d{4}\b"
 _LONGEST_CODE = 3
 _ROWS_TRIED = 2_000
 _USUAL_CODE = 2 / 3  # Among codes for kinds of row, that of a plain sale has at least this share
@@ -56,9 +57,31 @@ Levels = Mapping[str, Level]  # By value. A blank cell is ""
 def as_levels(column: pl.Series) -> pl.Series:
     """Return a status column as text. A date of cancellation or payment only says yes."""
     text = column.cast(pl.String).fill_null("")
-    if not is_named(column.name, "stamp"):
+    is_stamp = is_named(column.name, "stamp")
+    if not (is_stamp or is_mark(column.name) or _holds_dates(column)):
         return text
-    return text.str.contains("[1-9]").replace_strict({True: "yes", False: undated(column.name)})
+    said = text.str.contains("[1-9]").replace_strict({True: "yes", False: undated(column.name)})
+    return said if is_stamp else said.zip_with(text.str.contains(r"\d\d"), text)
+
+
+def _holds_dates(column: pl.Series) -> bool:
+    return column.drop_nulls().head(_ROWS_TRIED).cast(pl.String).str.contains(_DATE).mean() == 1
+
+
+def is_mark(column: str) -> bool:
+    """Return whether a header speaks of undoing a sale, so that a filled cell may mark one."""
+    return cell_is(column, "undoing") and not is_named(column, "not_mark")
+
+
+def cell_is(text: str, entry: str) -> bool:
+    """Return whether a text matches an entry of the vocabulary's section for cells."""
+    return spells(text, section("cells")[entry])
+
+
+def suggests_undoing(value: str) -> bool:
+    """Return whether a value's words hint that its rows take from the sales."""
+    hints = cell_is(value, "undoing") or cell_is(value, "deduction")
+    return hints and not cell_is(value, "harmless")
 
 
 def undated(stamp: str) -> str:
@@ -98,6 +121,8 @@ def may_be_status(table: Table, columns: list[str]) -> list[str]:
     if headers("says_if_paid"):
         barred |= headers("paid_stamp")
     found = headers("status", "flag", "environment") | (headers("perhaps_status", "stamp") - barred)
+    found -= headers("stamp") & headers("not_mark")
+    found |= set(filter(is_mark, columns))
     first = table.sample.select(columns).drop(found | barred).head(_ROWS_TRIED)
     texts = [column for column in first if column.dtype in (pl.String, pl.Null)]
     few = [column.name for column in texts if column.drop_nulls().n_unique() <= MOST_LEVELS]
@@ -107,7 +132,8 @@ def may_be_status(table: Table, columns: list[str]) -> list[str]:
             continue
         words = _by_rules(column.name, dict.fromkeys(values, Level(1, 1)), False, [])
         coded = is_named(column.name, "meaningless") and _are_codes(words)
-        if coded or values.is_empty() or set(words.values()) - {"nothing", "unknown"}:
+        telling = set(words.values()) - {"nothing", "unknown"} or any(map(suggests_undoing, words))
+        if coded or values.is_empty() or telling:
             found.add(column.name)
     return [name for name in columns if name in found]
 
@@ -135,23 +161,66 @@ def read_levels(column: str, levels: Levels, roles: LogRoles, ledger: bool) -> d
     words = _by_rules(column, levels, ledger, export.statuses if export else [])
     given = _given(column, levels, roles.options.status_means)
     is_told = bool(export) or column in roles.status
-    if not (is_told or given or _is_status(column, words, levels)):
+    is_status = is_told or _is_status(column, words, levels)
+    hinted = _hinted(column, words, levels, is_status)
+    if not (is_status or given or "hinted" in hinted.values()):
         return {}
     if not (is_told or _is_about_sales(column, words)):
-        unsure = {value: "unclear" for value in words if words[value] == "cancelled"}
-        given = unsure | given
-    words |= _refunds_against_the_others(words, levels) | given
-    open_values = [value for value in words if words[value] not in STATUSES]
-    sales = [value for value in words if words[value] in ("sale", "nothing")]
-    if len(open_values) == 1 and not sales and "" not in levels:
-        return words | dict.fromkeys(open_values, "sale")  # Nothing else could be the sales.
-    sides = [value for value in open_values if words[value] == "direction"]
+        words |= {value: "unclear" for value in words if words[value] == "cancelled"}
+    words |= hinted
+    if column in roles.status and _says_only_yes_or_no(column, words):
+        words = dict.fromkeys(words, "unclear")
+    words |= _refunds_against_the_others(words, levels)
+    given = _given(column, levels, roles.options.status_means, settled=words)
+    words |= _only_sales(words, levels) | given
+    words |= _only_sales(words, levels)  # The answers may have left one value.
+    sides = [value for value in words if words[value] == "direction"]
     if _signs_tell([levels[value] for value in sides]):
         return words | dict.fromkeys(sides, "sale")
     if column in roles.status:  # Whoever names a column of debits and credits means the debits.
         words |= {value: "refund" for value in sides if spells(value, "credit|cr")}
         words |= {value: "sale" for value in sides if spells(value, "debit|dr")}
     return words
+
+
+def _only_sales(words: dict[str, str], levels: Levels) -> dict[str, str]:
+    """Return as a sale the one unexplained value, if nothing else could be the sales."""
+    open_values = [value for value in words if words[value] not in (*STATUSES, "hinted")]
+    has_sales = "" in levels or {"sale", "nothing"} & set(words.values())
+    return {open_values[0]: "sale"} if len(open_values) == 1 and not has_sales else {}
+
+
+def _hinted(column: str, words: dict[str, str], levels: Levels, is_status: bool) -> dict[str, str]:
+    """Return as "hinted" the values that no rule explains, and whose words or header undo a sale.
+
+    Rows that are all below zero are taken off already.
+    """
+    unread = [v for v in words if not is_status or words[v] in ("unknown", "nothing")]
+    if is_mark(column) and not is_named(column, "flag"):
+        marked = _marked(unread, levels)
+        found = dict.fromkeys(unread, "nothing") | dict.fromkeys(marked, "hinted")
+    elif is_status or (len(levels) <= MOST_LEVELS and not is_named(column, "of_goods")):
+        unread = [value for value in unread if not is_status or words[value] == "unknown"]
+        found = dict.fromkeys(filter(suggests_undoing, unread), "hinted")
+    else:
+        return {}
+    signed = [value for value in found if levels[value].negative_rows == levels[value].rows]
+    return found | dict.fromkeys(signed, "nothing") if len(levels) > 1 else {}
+
+
+def _marked(values: list[str], levels: Levels) -> list[str]:
+    """Return the values that say yes. What most rows have is no mark, unless others say no."""
+    filled = [value for value in values if not cell_is(value, "unmarked")]
+    rows = sum(level.rows for level in levels.values())
+    is_flag = len(filled) < len(values) and all(cell_is(value, "yes_or_no") for value in values)
+    return [value for value in filled if is_flag or 2 * levels[value].rows <= rows]
+
+
+def _says_only_yes_or_no(column: str, words: dict[str, str]) -> bool:
+    """Return whether a column holds yes and no, under a name that does not say to what."""
+    if is_named(column, "flag") or is_mark(column) or is_named(column, "paid_stamp"):
+        return False
+    return all(words[value] == "nothing" and cell_is(value, "yes_or_no") for value in words)
 
 
 def usual_meanings(column: str, status_means: str | None) -> dict[str, Status]:
@@ -161,7 +230,7 @@ def usual_meanings(column: str, status_means: str | None) -> dict[str, Status]:
     words = {
         value: _by_rules(column, {value: levels[value]}, False, []).get(value) for value in levels
     }
-    words |= _given(column, levels, status_means)
+    words |= _given(column, levels, status_means, settled=words)
     return {value: STATUSES[word] for value, word in words.items() if word in STATUSES}
 
 
@@ -171,13 +240,23 @@ def given_key(column: str, value: str, qualified: bool) -> str:
     return unicodedata.normalize("NFC", key)  # As a keyboard writes accents
 
 
-def _given(column: str, levels: Levels, status_means: str | None) -> dict[str, str]:
-    """Return the meanings that the user gave. A flag's yes and no must come with its name."""
+def _given(
+    column: str,
+    levels: Levels,
+    status_means: str | None,
+    settled: Mapping[str, str | None] | None = None,
+) -> dict[str, str]:
+    """Return the meanings that the user gave. A flag's yes and no must come with its name.
+
+    A star stands for the rest: the values that have no `settled` meaning.
+    """
     pairs, given = split_pairs(status_means), {}
     for value in filter(None, levels):
-        keys = [given_key(column, value, True), given_key(column, "*", True)]
+        keys = [given_key(column, value, True)]
         if not is_named(column, "flag"):
-            keys.insert(1, given_key(column, value, False))
+            keys.append(given_key(column, value, False))
+        if settled is None or settled.get(value, "nothing") not in STATUSES:
+            keys.append(given_key(column, "*", True))
         if found := [pairs[key.lower()] for key in keys if key.lower() in pairs]:
             given[value] = found[0]
     return given
@@ -216,7 +295,7 @@ def _is_status(column: str, words: dict[str, str], levels: Levels) -> bool:
         return True
     if len(levels) > MOST_LEVELS:
         return False
-    if is_named(column, "flag") and all(spells(v, section("cells")["yes_or_no"]) for v in words):
+    if is_named(column, "flag") and all(cell_is(value, "yes_or_no") for value in words):
         return True
     meanings = list(words.values())
     against = [each for each in meanings if each not in ("sale", "nothing", "unknown")]
@@ -229,7 +308,7 @@ def _is_status(column: str, words: dict[str, str], levels: Levels) -> bool:
         return max(rows) >= _USUAL_CODE * sum(rows)
     if is_named(column, "some_status") and "sale" in meanings:
         return True
-    plain = any(spells(value, section("cells")["undone"]) for value in words)
+    plain = any(cell_is(value, "undone") for value in words)
     return bool(against) and len(levels) > 1 and (plain or 2 * known > len(meanings))
 
 

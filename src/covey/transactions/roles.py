@@ -12,7 +12,7 @@ from covey.tables.cells import as_ids
 from covey.tables.names import listed, match_name
 from covey.tables.vocabulary import called
 from covey.transactions.casting import Casting
-from covey.transactions.currencies import converted_amounts, find_currency_column
+from covey.transactions.currencies import converted_amounts, find_currency_column, has_small_codes
 from covey.transactions.known_exports import recognise
 from covey.transactions.log_roles import COLUMN_ROLES, LogRoles, is_named, named_as
 from covey.transactions.meanings import has_series, may_be_status
@@ -118,6 +118,7 @@ class _LogCasting(Casting):
             refund=taken.get("refund") if spend else None,
             discount=taken.get("discount") if spend else None,
             currency_column=find_currency_column(self.scorer, spend) if spend else None,
+            has_small_codes=has_small_codes(self.scorer),
             converted=converted_amounts(self.scorer),
             first_name=first_names[0] if first_names and is_named(customer, "last_name") else None,
             fallback=self._fallback(),

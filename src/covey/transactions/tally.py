@@ -14,7 +14,7 @@ import polars as pl
 
 from covey.transactions.aggregation import Excluded
 from covey.transactions.log_roles import Status, is_named
-from covey.transactions.meanings import MOST_LEVELS, Level
+from covey.transactions.meanings import MOST_LEVELS, Level, is_mark
 
 # Enough that a habit of one order in 200 shows several times.
 _SAMPLE_ROWS = 4_000
@@ -100,7 +100,7 @@ def count_levels(values: pl.Series, money: pl.Series) -> dict[str, Level]:
     paid = pl.col("paid")
     rows = pl.DataFrame({"value": values, "paid": money})
     sums = rows.group_by("value").agg(pl.len(), paid.abs().sum(), negative=(paid < 0).sum())
-    if not is_named(values.name, "status"):
+    if not (is_named(values.name, "status") or is_mark(values.name)):
         sums = sums.head(MOST_LEVELS + 1)  # Enough to show that it is free text
     return {value: Level(*figures) for value, *figures in sums.iter_rows()}
 

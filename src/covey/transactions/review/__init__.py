@@ -22,6 +22,7 @@ _OF_ROWS = (
 )
 _OF_THE_WHOLE = (
     sales.currencies,
+    sales.minor_units,
     dates.odd_dates,
     people.walk_ins,
     people.spellings,

@@ -65,7 +65,8 @@ def _repeats_total(review: Review, amount: str) -> bool:
         return telling.height > 0 or several.height >= USUAL * orders.height
     if telling.height < 2 or orders["sum"].n_unique() <= 2 < orders.height:  # All at one price
         return False
-    if is_named(amount, "total"):
+    # Tickets for two people differ in much, and yet cost the same.
+    if is_named(amount, "total") and (telling["wares"] > 1).sum() > 1:
         return True
     choices = {
         "The order's total": {"amount_per": "order"},
@@ -96,6 +97,7 @@ def _orders(review: Review, column: str) -> pl.DataFrame:
             lines=pl.len(),
             sums=pl.n_unique(column),
             kinds=pl.n_unique("kind"),
+            wares=pl.n_unique("wares"),
             goods=cost.sum(),
             dearest=cost.max(),
         )

@@ -1,5 +1,8 @@
 """Which rows are sales, and what was paid for them."""
 
+import math
+import re
+
 import polars as pl
 
 from covey.errors import OptionError
@@ -7,10 +10,18 @@ from covey.mentions import mention
 from covey.options import NONE
 from covey.parsers import split_pairs
 from covey.tables.names import listed, quoted
-from covey.tables.vocabulary import section, spells
-from covey.transactions.currencies import check_has_currency
+from covey.transactions.currencies import MINOR_UNITS, check_has_currency
 from covey.transactions.log_roles import MATERIAL, Status, is_named
-from covey.transactions.meanings import STATUSES, Level, given_key, is_ledger, read_levels
+from covey.transactions.meanings import (
+    STATUSES,
+    Level,
+    cell_is,
+    given_key,
+    is_ledger,
+    is_mark,
+    read_levels,
+    suggests_undoing,
+)
 from covey.transactions.money import in_cents
 from covey.transactions.review.findings import Review
 from covey.wording import counted
@@ -20,6 +31,13 @@ _FEWEST_ROWS = 5
 # Refunds seldom reach this share of the sales. In a bank statement, the other side does.
 _MOST_REFUNDED = 1 / 3
 _CLEARLY_LESS = 0.9
+_FEWEST_CENTS = 100  # Most sales are worth a whole unit at least
+_MEANINGS = {
+    "sale": "Sales",
+    "cancelled": "No sales",
+    "refund": "Money paid back",
+    "refunded": "Sales that were refunded",
+}
 _DISCOUNTS = {
     "share": "a share",
     "percent": "a percentage",
@@ -31,8 +49,11 @@ _DISCOUNTS = {
 def statuses(review: Review) -> None:
     """Find what each status means, and doubt those that nothing explains."""
     meanings, ledger = {}, is_ledger(review.roles, review.tally.levels)
-    for column, levels in review.tally.levels.items():
-        words = read_levels(column, levels, review.roles, ledger)
+    read = {
+        column: read_levels(column, levels, review.roles, ledger)
+        for column, levels in review.tally.levels.items()
+    }
+    for column, words in read.items():
         if told := {value: STATUSES[word] for value, word in words.items() if STATUSES.get(word)}:
             meanings[column] = told
             reason = "it marks rows that are no plain sales"
@@ -43,14 +64,30 @@ def statuses(review: Review) -> None:
             _doubt_series(review, column, unexplained)
         elif [words[value] for value in unexplained] == ["direction", "direction"]:
             _doubt_sides(review, column, unexplained)
-        elif unexplained:
+        elif unexplained and not _restates(review, column, unexplained, read):
             _doubt_values(review, column, unexplained)
     review.rule(meanings=meanings)
     _note_unseen(review)
 
 
+def _restates(
+    review: Review, column: str, values: list[str], read: dict[str, dict[str, str]]
+) -> bool:
+    """Return whether a mark, such as a reason for return, is on the rows that a status explains."""
+    if any(read[column][value] != "hinted" for value in values):
+        return False
+    levels = review.tally.levels
+    marked = sum((levels[column][value] for value in values), Level())
+    for other, words in read.items():
+        undone = [levels[other][value] for value in words if STATUSES.get(words[value])]
+        for size in (*undone, sum(undone, Level())):
+            if size.rows == marked.rows and math.isclose(size.money, marked.money):
+                return True
+    return False
+
+
 def _note_unpaid(review: Review, column: str, sales: list[str]) -> None:
-    if owed := [value for value in sales if spells(value, section("cells")["owed"])]:
+    if owed := [value for value in sales if cell_is(value, "owed")]:
         rows = counted(sum(review.tally.levels[column][value].rows for value in owed), "row")
         choice = f"Counted {rows} with {listed(owed)} in {column!r} as sales"
         reason = "an order that stands is a sale before it is settled"
@@ -94,7 +131,10 @@ def _doubt_values(review: Review, column: str, values: list[str]) -> None:
             f"those that are no sales to {mention('status_means')}, before this answer."
         )
         rest = {"status_means": f"{given_key(column, '*', True)}=sale"}
-        review.doubt(text, {"The rest are sales": rest}, tolerance=None)
+        choices = {"The rest are sales": rest}
+        if is_mark(column):
+            choices = _meanings_offered(column, "*", given_key(column, "*", True))
+        review.doubt(text, choices, tolerance=None)
     else:
         # Values that differ only in case or padding share a key, and so a question.
         keys = {_key(review, column, value).lower(): value for value in sorted(values)}
@@ -102,14 +142,25 @@ def _doubt_values(review: Review, column: str, values: list[str]) -> None:
             _doubt_value(review, column, value)
 
 
-def _doubt_value(review: Review, column: str, value: str) -> None:
-    labels = {"sale": "Sales", "cancelled": "No sales", "refund": "Money paid back"}
-    if is_named(column, "flag") or is_named(column, "stamp"):
-        labels = {"sale": "Sales", "cancelled": "No sales", "refunded": "Sales that were refunded"}
+def _meanings_offered(column: str, value: str, key: str) -> dict[str, dict[str, str]]:
+    """Return the answers about a value, with the one that its words suggest first."""
+    is_flag = is_named(column, "flag") or is_named(column, "stamp")
+    offered = ["sale", "cancelled", "refunded" if is_flag else "refund"]
     if is_named(column, "refund_stamp"):
-        del labels["cancelled"]
-    key = _key(review, column, value)
-    choices = {label: {"status_means": f"{key}={word}"} for word, label in labels.items()}
+        offered.remove("cancelled")
+    text = column if is_mark(column) and not suggests_undoing(value) else value
+    if cell_is(text, "later_refunded"):
+        offered.insert(0, "refunded")
+    elif suggests_undoing(text) and cell_is(text, "called_off"):
+        offered.insert(0, "cancelled")
+    elif suggests_undoing(text):
+        # The row may be the money going back, or the sale that it went back for.
+        offered = ["refunded", *offered] if is_flag else ["refund", "refunded", *offered]
+    return {_MEANINGS[word]: {"status_means": f"{key}={word}"} for word in offered}
+
+
+def _doubt_value(review: Review, column: str, value: str) -> None:
+    choices = _meanings_offered(column, value, _key(review, column, value))
     held = "no date" if is_named(column, "paid_stamp") else quoted(value)
     review.doubt(f"What are the rows with {held} in {column!r}?", choices, tolerance=0)
 
@@ -118,7 +169,8 @@ def _key(review: Review, column: str, value: str) -> str:
     """Return the value for `status_means`, with its column where another could be meant."""
     others = [levels for name, levels in review.tally.levels.items() if name != column]
     shared = any(value.lower() in map(str.lower, levels) for levels in others)
-    unworded = is_named(column, "flag") or is_named(column, "stamp") or not value[0].isalnum()
+    is_flag = is_named(column, "flag") or is_mark(column) or cell_is(value, "yes_or_no")
+    unworded = is_flag or is_named(column, "stamp") or not value[0].isalnum()
     return given_key(column, value, qualified=shared or unworded)
 
 
@@ -178,6 +230,20 @@ def direction(review: Review) -> None:
                 choices[label] = {"negate": negate, "opposite": opposite}
     text = f"Much of {review.roles.spend!r} runs the other way, as in a bank statement."
     review.doubt(f"{text} Which rows are purchases?", choices)
+
+
+def minor_units(review: Review) -> None:
+    """Doubt the unit of amounts that are all whole, under headers such as an API writes."""
+    roles, spend = review.roles, review.roles.spend
+    if spend is None or roles.export or roles.options.cents is not None or in_cents(roles):
+        return
+    amounts = review.tally.orders["amount"].drop_nulls().abs()
+    is_large = (amounts >= _FEWEST_CENTS).sum() > len(amounts) / 2
+    has_cents = any(MINOR_UNITS.get(code) != 1 for code in review.tally.currencies or [""])
+    is_nested = re.fullmatch(r"[a-z]\w+(\.[a-z]\w+)+", spend)
+    if (is_nested or roles.has_small_codes) and is_large and has_cents and (amounts % 1 == 0).all():
+        choices = {"In cents": {"cents": True}, "In whole units": {"cents": False}}
+        review.doubt(f"{spend!r} holds only whole numbers. What unit is it in?", choices)
 
 
 def discounts(review: Review) -> None:
