@@ -18,14 +18,16 @@ from covey.kernels.jit import BITS
 SECTIONS = {
     "k-means": ["defaults", "kmeans", "lloyd", "embeddings", "vocabulary", "dask_cluster"],
     "Other methods": ["silhouette", "relatives", "verdict"],
-    "Segmentation": ["command", "logs", "scale", "sources", "assign", "prediction"],
+    "Segmentation": ["command", "features", "logs", "scale", "sources", "assign", "prediction"],
 }
 
 _PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 _CASES = _PAGE.with_suffix(".csv")
 _LIBRARIES = ["numpy", "numba", "polars", "scikit-learn", "faiss-cpu", "pandas", "dask"]
-_COLUMNS = {"topic": str, "work": str, "seconds": float, "peer": str, "peer_seconds": float}
-_COLUMNS |= {"quality": str, "kind": str}
+_COLUMNS = pl.Schema(
+    {"topic": str, "work": str, "seconds": float, "peer": str, "peer_seconds": float}
+    | {"quality": str, "kind": str}
+)
 
 
 def update(topic: str, rows: list[Row], figures: list[tuple[str, str, str]]) -> None:
