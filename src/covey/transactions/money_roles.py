@@ -14,6 +14,7 @@ from covey.transactions.scoring import NAMED
 
 
 def find_factors(casting: Casting) -> dict[str, str]:
+    """Return the columns of the quantity, price and discount, as far as the log has them."""
     taken, factors = casting.scorer.taken, {}
     for role in ("quantity", "price", "discount"):
         found = [taken[role]] if role in taken else casting.scorer.best(role, by_values=False)
@@ -43,9 +44,7 @@ def cast_money(casting: Casting, factors: dict[str, str]) -> str | None:
     is_price = "amount" not in casting.scorer.taken and not is_named(spend, "after_discount")
     if is_price or is_named(spend, "before_discount") or casting.exported("discount"):
         _cast_deduction(casting, "discount", "discounts that are still to come off")
-        _doubt_further_discounts(
-            casting,
-        )
+        _doubt_further_discounts(casting)
     return spend
 
 
