@@ -14,6 +14,9 @@ def marked(header, usual, odd):
     ("header", "usual", "odd", "likeliest"),
     [
         ("Is Credit Note", "0", "1", 200),
+        ("payment_failed", "false", "true", 300),
+        ("Waived", "N", "Y", 300),
+        ("Gift Type", "Cash", "Pledge", 300),
         ("Makulerad", "Nej", "Ja", 300),
         ("Stornováno", "Ne", "Ano", 300),
         ("Fecha de anulación", "", "03/02/2024", 300),
@@ -106,3 +109,27 @@ def test_equal_tickets_prove_no_repeated_total(save):
 def test_a_coupon_in_money_may_be_a_discount(save):
     header = "order_id,customer_id,date,qty,unit_price,Coupon"
     assert answers(save(*log(header, "1,10,0", "1,10,2.25"))) == [377.5, 400]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "likeliest"),
+    [
+        ("Fee", "10", 400),
+        ("Nights,Price per night", "3,10", 1_200),
+        ("Hours,Hourly Rate", "2,10", 800),
+        ("Kilos,Precio", "2.5,10", 1_000),
+    ],
+)
+def test_money_with_no_sure_role_is_asked_about(save, columns, cells, likeliest):
+    with pytest.raises(QuestionError) as caught:
+        total(save(*log(f"order_id,customer_id,date,{columns}", cells, cells)))
+    [question] = caught.value.questions
+    assert question.answers[0].total == likeliest
+
+
+@pytest.mark.parametrize("header", ["Pontun,Kaupandi,Dags,Upphaed,Stada", f"{HEADER},Status kaupa"])
+def test_kinds_of_row_in_an_unlisted_language_are_asked_about(save, header):
+    path = save(*log(header, "10.50,Greitt", "10.50,Ogilt"))
+    with pytest.raises(QuestionError, match="'Ogilt' in 'Sta"):
+        total(path)
+    assert total(path, status_means="Ogilt=cancelled") == 315

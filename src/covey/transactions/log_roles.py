@@ -96,6 +96,7 @@ class LogRoles:
     numbered: tuple[str, ...]  # Document numbers, whose letters may mark a credit note
     details: tuple[str, ...]  # Tell the lines of one order apart
     factors: dict[str, str]  # The quantity, price and discount, even beside an amount
+    is_foreign: bool  # Neither the customer's header nor the money's is a known name
     ledger: bool  # The rows are invoices, which are sales whether paid or not
     export: KnownExport | None
     asked: Options

@@ -25,6 +25,7 @@ STATUSES = {
 }
 _DATE = r"^\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}|^\w+ \w+,? \d{4}\b"
 _LONGEST_CODE = 3
+_MOST_KINDS = 5  # Of document or status. Products and places have more
 _ROWS_TRIED = 2_000
 _USUAL_CODE = 2 / 3  # Among codes for kinds of row, that of a plain sale has at least this share
 _COMMONEST = (
@@ -70,7 +71,8 @@ def _holds_dates(column: pl.Series) -> bool:
 
 def is_mark(column: str) -> bool:
     """Return whether a header speaks of undoing a sale, so that a filled cell may mark one."""
-    return cell_is(column, "undoing") and not is_named(column, "not_mark")
+    undoes = cell_is(column, "undoing") or cell_is(column, "failing")
+    return undoes and not is_named(column, "not_mark")
 
 
 def cell_is(text: str, entry: str) -> bool:
@@ -111,7 +113,7 @@ def _series(letters: str) -> str:
     return rf"(?i)^\P{{L}}*(?:\p{{L}}+[-/_.])?({letters})[^\p{{L}}\d]*\d"
 
 
-def may_be_status(table: Table, columns: list[str]) -> list[str]:
+def may_be_status(table: Table, columns: list[str], is_foreign: bool) -> list[str]:
     """Return the columns to tally: those named as statuses, and those whose values may be."""
 
     def headers(*entries: str) -> set[str]:
@@ -120,7 +122,9 @@ def may_be_status(table: Table, columns: list[str]) -> list[str]:
     barred = headers("not_status")
     if headers("says_if_paid"):
         barred |= headers("paid_stamp")
-    found = headers("status", "flag", "environment") | (headers("perhaps_status", "stamp") - barred)
+    found = headers("status", "flag", "environment") | (
+        headers("perhaps_status", "status_of", "stamp") - barred
+    )
     found -= headers("stamp") & headers("not_mark")
     found |= set(filter(is_mark, columns))
     first = table.sample.select(columns).drop(found | barred).head(_ROWS_TRIED)
@@ -133,7 +137,7 @@ def may_be_status(table: Table, columns: list[str]) -> list[str]:
         words = _by_rules(column.name, dict.fromkeys(values, Level(1, 1)), False, [])
         coded = is_named(column.name, "meaningless") and _are_codes(words)
         telling = set(words.values()) - {"nothing", "unknown"} or any(map(suggests_undoing, words))
-        if coded or values.is_empty() or telling:
+        if coded or values.is_empty() or telling or (is_foreign and _are_unknown_kinds(words)):
             found.add(column.name)
     return [name for name in columns if name in found]
 
@@ -161,7 +165,10 @@ def read_levels(column: str, levels: Levels, roles: LogRoles, ledger: bool) -> d
     words = _by_rules(column, levels, ledger, export.statuses if export else [])
     given = _given(column, levels, roles.options.status_means)
     is_told = bool(export) or column in roles.status
-    is_status = is_told or _is_status(column, words, levels)
+    # In a language that Covey cannot read, only its shape gives a status away.
+    is_unread = roles.is_foreign or is_named(column, "status_of")
+    has_shape = is_unread and _are_unknown_kinds(words) and _has_usual_value(levels)
+    is_status = is_told or has_shape or _is_status(column, words, levels)
     hinted = _hinted(column, words, levels, is_status)
     if not (is_status or given or "hinted" in hinted.values()):
         return {}
@@ -304,8 +311,7 @@ def _is_status(column: str, words: dict[str, str], levels: Levels) -> bool:
         of_sales = "sale" in meanings and 2 * known >= len(meanings)
         return bool(against) or of_sales or (_are_codes(words) and is_named(column, "coded_status"))
     if is_named(column, "meaningless") and _are_codes(words):
-        rows = [level.rows for level in levels.values()]
-        return max(rows) >= _USUAL_CODE * sum(rows)
+        return _has_usual_value(levels)
     if is_named(column, "some_status") and "sale" in meanings:
         return True
     plain = any(cell_is(value, "undone") for value in words)
@@ -327,6 +333,17 @@ def _refunds_against_the_others(words: dict[str, str], levels: Levels) -> dict[s
     if not any(level.negative_rows for level in refunds.values()):
         return {}
     return {value: "unclear" for value, level in refunds.items() if not level.negative_rows}
+
+
+def _has_usual_value(levels: Levels) -> bool:
+    rows = [level.rows for level in levels.values()]
+    return max(rows) >= _USUAL_CODE * sum(rows)
+
+
+def _are_unknown_kinds(words: dict[str, str]) -> bool:
+    """Return whether a column holds a few words, and no rule knows any of them."""
+    are_words = all(words[value] == "unknown" and value[0].isalpha() for value in words)
+    return are_words and 1 < len(words) <= _MOST_KINDS
 
 
 def _are_codes(values: Iterable[str]) -> bool:

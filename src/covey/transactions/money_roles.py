@@ -6,7 +6,7 @@ from covey.mentions import mention
 from covey.options import NONE
 from covey.tables.names import listed
 from covey.tables.vocabulary import called
-from covey.transactions.amounts import find_amount
+from covey.transactions.amounts import Choices, find_amount
 from covey.transactions.casting import Casting
 from covey.transactions.log_roles import Doubt, is_named, named_as
 from covey.transactions.reckoning import Reckoning
@@ -28,12 +28,16 @@ def cast_money(casting: Casting, factors: dict[str, str]) -> str | None:
     multiplied = casting.options.given(("quantity", "price"))
     spend, replaced = (None, None) if multiplied else _cast_amount(casting, factors)
     if spend is None and casting.options.amount is None and (spend := casting.cast("price", False)):
-        casting.cast("quantity", by_values=False)
+        quantity = casting.cast("quantity", by_values=False)
+        if not (quantity or multiplied):
+            _doubt_unused(casting, [spend], f"Is {spend!r} the price of one, or the total?", {})
     if spend is None:
         if multiplied:
             raise ColumnError(
                 f"No column looks like the price to multiply by. Name it with {mention('price')}."
             )
+        if casting.options.amount is None:
+            _doubt_no_amount(casting)
         choice, reason = "Measured recency and frequency only", "no column is an amount"
         casting.decisions.append(Decision(choice, reason, mention("amount")))
         return None
@@ -65,6 +69,30 @@ def _cast_amount(casting: Casting, factors: dict[str, str]) -> tuple[str | None,
         # An order's total is as good as named: its lines' quantities cast no doubt on it.
         casting.asked = casting.asked.with_defaults({"amount": column})
     return column, replaced
+
+
+def _doubt_no_amount(casting: Casting) -> None:
+    """Doubt that a log has no amounts, where a column is named like some kind of money."""
+    scorer = casting.scorer
+    named = set(named_as(scorer.free, "perhaps_money"))
+    named -= {*named_as(named, "tax_or_shipping"), *named_as(named, "identifier")}
+    sums = [name for name in scorer.free if name in named and not scorer.is_flag(name)]
+    text = "No column is named as an amount. What did the customer pay?"
+    none = {"The log does not say": {"amount": NONE}}
+    _doubt_unused(casting, list(filter(scorer.is_numeric, sums)), text, none)
+
+
+def _doubt_unused(casting: Casting, sums: list[str], text: str, further: Choices) -> None:
+    """Offer each sum as the total, and as the price of each measure, such as hours or kilos."""
+    scorer = casting.scorer
+    measures = list(filter(scorer.is_numeric, named_as(scorer.free, "perhaps_quantity")))
+    choices: Choices = {}
+    for name in sums:
+        for measure in measures:
+            choices[f"{measure!r} times {name!r}"] = {"quantity": measure, "price": name}
+        choices[f"{name!r} is the total"] = {"amount": name}
+    if len(choices | further) > 1:
+        casting.doubts.append(Doubt(text, choices | further))
 
 
 def _doubt_further_discounts(casting: Casting) -> None:

@@ -10,7 +10,7 @@ from covey.parsers import split_pairs
 from covey.tables import Table
 from covey.tables.cells import as_ids
 from covey.tables.names import listed, match_name
-from covey.tables.vocabulary import called
+from covey.tables.vocabulary import called, section
 from covey.transactions.casting import Casting
 from covey.transactions.currencies import converted_amounts, find_currency_column, has_small_codes
 from covey.transactions.known_exports import recognise
@@ -90,6 +90,18 @@ def _returns(scorer: Scorer, customer: str, least: float) -> bool:
     return False
 
 
+def _is_foreign(customer: str, spend: str | None) -> bool:
+    """Return whether a log has headers, and they seem to be in a language that is not listed."""
+    if spend is None or spend.startswith("column_"):
+        return False
+    headers = {"customer": customer, "amount": spend, "price": spend}
+    return not any(
+        called([header], pattern)
+        for role, header in headers.items()
+        for pattern in section("roles")[role]["names"]
+    ) and not is_named(spend, "money")
+
+
 class _LogCasting(Casting):
     """Casts every role of a log."""
 
@@ -103,9 +115,9 @@ class _LogCasting(Casting):
             self._note_no_order()
         factors = find_factors(self)
         spend = cast_money(self, factors)
-        status = self._statuses()
+        status, is_foreign = self._statuses(), _is_foreign(customer, spend)
         watched, numbered = (
-            (status, ()) if options.status or self.export else self._possible_statuses()
+            (status, ()) if options.status or self.export else self._possible_statuses(is_foreign)
         )
         first_names = named_as(self.scorer.free, "first_name")
         return LogRoles(
@@ -128,6 +140,7 @@ class _LogCasting(Casting):
             numbered=numbered,
             details=self._details([*watched, *factors.values()]),
             factors=factors,
+            is_foreign=is_foreign,
             ledger=self.export.ledger if self.export else bool(self._headers("ledger")),
             export=self.export,
             asked=self.asked,
@@ -171,12 +184,12 @@ class _LogCasting(Casting):
             given = (given,) if match_name(given, self.table.columns) else tuple(given.split(","))
         return tuple(filter(None, (self.named("status", name.strip()) for name in given)))
 
-    def _possible_statuses(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    def _possible_statuses(self, is_foreign: bool) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Return the columns that may be statuses, and the document numbers that may stand in."""
         free, taken = self.scorer.free, self.scorer.taken
         if "refund" in taken:  # It says how much was paid back, so a date adds nothing.
             free = [name for name in free if not is_named(name, "refund_stamp")]
-        found = tuple(may_be_status(self.table, free))
+        found = tuple(may_be_status(self.table, free, is_foreign))
         named = filter(None, [taken.get("order"), *named_as(free, "document_number")])
         documents = [name for name in named if name not in found]
         # An earlier answer holds, even where this log shows no series.

@@ -151,7 +151,7 @@ def _meanings_offered(column: str, value: str, key: str) -> dict[str, dict[str, 
     text = column if is_mark(column) and not suggests_undoing(value) else value
     if cell_is(text, "later_refunded"):
         offered.insert(0, "refunded")
-    elif suggests_undoing(text) and cell_is(text, "called_off"):
+    elif cell_is(text, "called_off"):
         offered.insert(0, "cancelled")
     elif suggests_undoing(text):
         # The row may be the money going back, or the sale that it went back for.
