@@ -166,6 +166,16 @@ def test_decimal_commas_are_read_whether_or_not_loading_kept_them(run_sql):
         assert sorted(run_sql(result, loaded, orders="loaded")) == expected(result)
 
 
+@pytest.mark.parametrize("header", ["Storniert", "Removed"])
+def test_a_date_in_a_status_column_says_yes(run_sql, header):
+    log = synthetic_log(400).with_columns(pl.col("amount").abs())
+    stamp = pl.when(pl.col("order_id").hash() % 4 == 0).then(pl.col("order_date").cast(pl.String))
+    log = log.with_columns(stamp.alias(header))
+    result = covey.segment(log, k=6, status=header, status_means="yes=cancelled")
+    assert result.assignments["monetary"].sum() < 0.9 * log["amount"].sum()
+    assert sorted(run_sql(result, log, orders="loaded")) == expected(result)
+
+
 def test_whole_amounts_with_commas_between_thousands(run_sql):
     log = synthetic_log(400)
     text = log.with_columns(amount=pl.Series([f"{60 * each:,.0f}" for each in log["amount"].abs()]))

@@ -1,5 +1,6 @@
 """SQL that reads the cells of an order: amounts, dates, statuses and document numbers."""
 
+from collections.abc import Container
 from itertools import product
 from string import ascii_uppercase
 
@@ -13,7 +14,7 @@ from covey.export.sql_text import (
 )
 from covey.transactions.currencies import currency_spellings
 from covey.transactions.log_roles import is_named
-from covey.transactions.meanings import undated
+from covey.transactions.meanings import is_mark, undated
 
 _MARKS = " -/_.#:"  # Between the parts of a document number
 
@@ -64,11 +65,17 @@ def as_iso(text: str, order: str | None) -> str:
     return unless_missing(text, first_true([*cases, (f"{dashed} LIKE '____-__-__'", dashed)], text))
 
 
-def as_level(text: str, column: str) -> str:
+def as_level(text: str, column: str, saved_levels: Container[str]) -> str:
     """Return a status cell as `meanings.as_levels` does, in small letters."""
+    said = f"CASE WHEN LTRIM({text}, '0-: ') <> '' THEN 'yes' ELSE '{undated(column)}' END"
     if is_named(column, "stamp"):
-        return f"CASE WHEN LTRIM({text}, '0-: ') <> '' THEN 'yes' ELSE '{undated(column)}' END"
-    return f"LOWER({text})"
+        return said
+    if not (is_mark(column) or "yes" in saved_levels):
+        return f"LOWER({text})"
+    zeros = text
+    for digit in DIGITS[1:]:
+        zeros = f"REPLACE({zeros}, '{digit}', '0')"
+    return first_true([(f"{zeros} LIKE '%00%'", said)], f"LOWER({text})")
 
 
 def is_in_series(number: str, letters: str) -> str:

@@ -139,12 +139,15 @@ class OrdersQuery:
             day = f"NULLIF({day}, {each.toordinal()})"
         return day
 
+    def _level(self, alias: str, column: str) -> str:
+        return as_level(alias, column, self.rules.statuses[column])
+
     def _status(self, statuses: dict[str, str], series: dict[str, str]) -> str:
         """Return a row's status. Where its columns disagree, the highest wins."""
         cases = []
         for status in sorted(set(Status) - {Status.SOLD}, reverse=True):
             tests = [
-                f"{as_level(alias, column)} IN {lower_cases(values)}"
+                f"{self._level(alias, column)} IN {lower_cases(values)}"
                 for alias, column in statuses.items()
                 if (values := [v for v, means in self._statuses[column].items() if means == status])
             ]
@@ -162,7 +165,7 @@ class OrdersQuery:
         tests |= {role: (f"Unreadable {role}", f"{as_number(role)} IS NULL") for role in money}
         for alias, column in statuses.items():
             known = lower_cases(["", *self._statuses[column]])
-            tests[alias] = "Unknown status", f"{as_level(alias, column)} NOT IN {known}"
+            tests[alias] = "Unknown status", f"{self._level(alias, column)} NOT IN {known}"
         cases = (
             (f"{alias} IS NOT NULL AND {test}", f"'{what}: ' || {alias}")
             for alias, (what, test) in tests.items()
