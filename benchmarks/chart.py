@@ -37,7 +37,7 @@ def draw(rows: list[Row], path: Path) -> None:
         for axes, (title, bars) in zip(both, panels.items(), strict=True):
             _draw_bars(axes, title, bars)
         ratios = [row.ratio for row in rows]
-        both[1].set(xscale="log", xlim=(min([1, *ratios]) / 2, 3 * max(ratios, default=1)))
+        both[1].set(xscale="log", xlim=(min([1, *ratios]) / 3, 3 * max(ratios, default=1)))
         both[1].set_xlabel("Times faster than the peer (log scale); below 1x, Covey is slower")
         both[1].xaxis.set_major_formatter("{x:g}x")
         figure.savefig(path, metadata={"Date": None})

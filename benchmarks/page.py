@@ -58,7 +58,9 @@ def _write_page(cases: pl.DataFrame) -> None:
     }
     # A case that has a line to itself is in view already.
     slower = [[row.work, row.peer, times(row.ratio)] for row in every if row.kind and row.ratio < 1]
-    tables["The cases above that Covey loses"] = _table(["Work", "Peer", "Ratio"], slower)
+    tables["The cases within those ranges that Covey loses"] = _table(
+        ["Work", "Peer", "Ratio"], slower
+    )
     figures = cases.filter(pl.col("seconds").is_null()).select("work", "quality")
     tables["Quality"] = _table(["Measure", "Result"], figures.rows())
     opening = _PAGE.read_text().partition("\n### ")[0]
