@@ -16,7 +16,7 @@ from covey.transactions.log_roles import MATERIAL, is_named, named_as
 
 _ROWS_TRIED = 10_000  # Enough to tell a material share of rows from none
 _ROWS_GLANCED = 200  # Enough to tell numbers from words
-_ROUNDING = 0.02  # What rounding to cents can leave
+ROUNDING = 0.02  # What rounding to cents can leave
 _NEARLY_ALL = 0.9
 _MOST = 0.5
 
@@ -75,7 +75,7 @@ class Reckoning:
     def is_below_goods(self, amount: str, quantity: str, price: str) -> bool:
         """Return whether an amount is nearly always less than the quantity times the price."""
         goods = self._unsigned(quantity) * self._unsigned(price)
-        return _holds(self._unsigned(amount) < goods - _ROUNDING, _NEARLY_ALL)
+        return _holds(self._unsigned(amount) < goods - ROUNDING, _NEARLY_ALL)
 
     def is_further_discount(self, other: str, discount: str) -> bool:
         """Return whether another discount has rows of its own, and so does not restate this one."""
@@ -141,7 +141,7 @@ def _is_exact(found: pl.Series, expected: pl.Series) -> bool:
 
 
 def _equal(first: pl.Series, second: pl.Series | float) -> pl.Series:
-    return (first - second).abs() < _ROUNDING
+    return (first - second).abs() < ROUNDING
 
 
 def _holds(rows: pl.Series, share: float) -> bool:

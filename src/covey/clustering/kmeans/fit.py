@@ -52,10 +52,13 @@ def fit_kmeans(
 def fit_rows(rows: Rows, plan: KMeansPlan, seed: int) -> KMeansFit:
     """Return the fit that the plan asks for, on any kind of rows."""
     rows = under_metric(rows, plan.metric)
-    directed = _without_zero_rows(rows, plan.k) if isinstance(rows, LocalRows) else rows
+    if not isinstance(rows, LocalRows):
+        return _fit(rows, plan, seed)
+    directed = _without_zero_rows(rows, plan.k)
     fit = _fit(directed, plan, seed)
-    if directed is rows or not isinstance(rows, LocalRows):
+    if directed is rows:
         return fit
+    # Each row of zeros is at distance 1 from the first centre, as from every other.
     zeros = zero_rows(rows.X)
     weight = float(rows.all_weights()[zeros].sum())
     fit.labels[zeros] = 0
@@ -73,7 +76,7 @@ def _without_zero_rows(rows: LocalRows, k: int) -> LocalRows:
 
 
 def _fit(rows: Rows, plan: KMeansPlan, seed: int) -> KMeansFit:
-    """Return the fit, which leaves out the empty columns where they are most, as hashing makes."""
+    """Return the fit. If most columns are empty, as in hashed texts, it runs without those."""
     rows.expect_many_passes(plan.k)
     stop_rule = StopRule(plan.iterations, rows.tolerance(plan.tolerance), watch=plan.watch)
     if plan.given or not isinstance(rows, SparseRows) or (used := rows.few_used_columns()) is None:

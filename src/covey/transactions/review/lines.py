@@ -5,6 +5,7 @@ import polars as pl
 from covey.mentions import mention
 from covey.options import NONE
 from covey.transactions.log_roles import Status, is_named
+from covey.transactions.reckoning import ROUNDING
 from covey.transactions.review.findings import Review
 
 NEARLY_ALL = 0.95
@@ -59,7 +60,7 @@ def _repeats_total(review: Review, amount: str) -> bool:
         return False
     telling = even.filter(pl.col("kinds") > 1)
     for cost, verdict in (("dearest", False), ("goods", True)):
-        if 2 * ((telling[cost] - telling["sum"]).abs() < 0.02).sum() > telling.height:
+        if 2 * ((telling[cost] - telling["sum"]).abs() < ROUNDING).sum() > telling.height:
             return verdict
     if is_named(amount, "whole_order"):
         return telling.height > 0 or several.height >= USUAL * orders.height
@@ -135,7 +136,7 @@ def unused_discount(review: Review) -> None:
         return
     lines = review.tally.orders.filter(pl.col("discount") > 0, pl.col("amount") > 0)
     gaps = lines["amount"] - lines["price"] * lines["quantity"].fill_null(1)
-    if roles.asked.discount is None and (gaps.abs() < 0.02).sum() > NEARLY_ALL * len(gaps):
+    if roles.asked.discount is None and (gaps.abs() < ROUNDING).sum() > NEARLY_ALL * len(gaps):
         choices = {"It is": {"discount": discount}, "The price allows for it": {"discount": NONE}}
         text = (
             f"{roles.amount!r} is the quantity times the price. Is {discount!r} still to come off?"
